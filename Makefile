@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PARAMS ?= params/demo.toml
+EXTRAS := $(shell sed -n '/extras_require/,/^\[/s/^\([a-z]*\) =.*/\1/p' setup.cfg | paste -sd, -)
+
+.PHONY: run test lint setup bench docs
+
+run: .venv/.base
+	$(BIN)/python run_emulator.py $(PARAMS)
+
+test: setup
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .venv/.all
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: .venv/.base
+	$(BIN)/python docs/update.py
+
+.venv/.base: setup.cfg
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.all: setup.cfg
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	touch $@ .venv/.base

@@ -1,0 +1,28 @@
+"""`python -m benchmarks [NAME]...`, where a name is `speed`, `results`, or like `speed.philly`."""
+
+import sys
+from importlib import import_module
+
+from benchmarks.measure import Skipped
+from emulator.support.discovery import module_names
+
+
+def main(wanted: list[str]) -> None:
+    known = [
+        f"{g}.{name}" for g in ("speed", "results") for name in module_names(f"benchmarks.{g}")
+    ]
+    for choice in wanted:
+        chosen = [name for name in known if choice in (name, name.partition(".")[0])]
+        if not chosen:
+            sys.exit(f"no benchmark {choice}; there are {', '.join(known)}")
+        for name in chosen:
+            module = import_module(f"benchmarks.{name}")
+            print(f"\n## {name}\n\n{(module.__doc__ or '').strip()}\n", flush=True)
+            try:
+                module.main()
+            except Skipped as reason:
+                print(f"Skipped: {reason}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["speed"])

@@ -1,0 +1,1 @@
+"""Results against published ones, and other long runs: `make bench ARGS=results.NAME`."""

@@ -1,0 +1,1 @@
+"""Speed and memory. `make bench` runs the `main()` of every module here."""

@@ -1,0 +1,67 @@
+"""An emulator of a compute cluster, for people who write and choose schedulers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from emulator.version import VERSION
+
+if TYPE_CHECKING:
+    from emulator.analysis.results import Result, run
+    from emulator.config.fields import setting
+    from emulator.policies import (
+        Decision,
+        JobView,
+        Plan,
+        Policy,
+        PolicyOptions,
+        View,
+        best_fit,
+        emptiest_first,
+        first_fit,
+        spread,
+    )
+    from emulator.runtime.attach import attach
+    from emulator.runtime.emulation import Emulation
+    from emulator.support.errors import InputError, PolicyError, RunError
+
+__version__ = VERSION
+__all__ = [
+    "Decision",
+    "Emulation",
+    "InputError",
+    "JobView",
+    "Plan",
+    "Policy",
+    "PolicyError",
+    "PolicyOptions",
+    "Result",
+    "RunError",
+    "View",
+    "attach",
+    "best_fit",
+    "emptiest_first",
+    "first_fit",
+    "run",
+    "setting",
+    "spread",
+]
+
+# Names load on first use, so that a command pays only for what it needs.
+_HOMES = {
+    "analysis.results": ("Result", "run"),
+    "config.fields": ("setting",),
+    "runtime.attach": ("attach",),
+    "runtime.emulation": ("Emulation",),
+    "support.errors": ("InputError", "PolicyError", "RunError"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'emulator' has no attribute {name!r}")
+    home = next((module for module, names in _HOMES.items() if name in names), "policies")
+    return getattr(import_module(f"emulator.{home}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,108 @@
+"""What a run shows while it goes, and when it is over."""
+
+import shlex
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from emulator.outputs.folder import STATS
+from emulator.runtime.launch import Launch
+from emulator.runtime.setup import Setup
+from emulator.support.data import Data
+from emulator.support.units import duration, plural
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_PLAIN_LINE_SECONDS = 10.0
+
+
+def say(line: str) -> None:
+    with suppress(BrokenPipeError):  # a reader that has left must not cost the run
+        print(line, flush=True)
+
+
+def describe(setup: Setup) -> str:
+    params, workload = setup.params, setup.workload
+    pace = params.clock.pace
+    clock = (
+        "unpaced" if pace is None else "in real time" if pace == 1 else f"at {pace:g}× real time"
+    )
+    jobs = plural(workload.count, f"{' and '.join(workload.kinds)} job")
+    return f"{jobs} on {plural(params.cluster.size, 'node')} under {setup.label}, {clock}"
+
+
+def say_notes(setup: Setup) -> None:
+    for note in setup.about()["notes"]:
+        say(f"Note: {note}")
+
+
+def closing_lines(summary: Data) -> list[str]:
+    if "jobs" not in summary:
+        return []
+    counts = [f"{summary['completed']:,} of {plural(summary['jobs'], 'job')} completed"]
+    counts += [f"{summary[key]:,} {key}" for key in ("unfinished", "rejected") if summary[key]]
+    lines = [
+        f"{summary['status'].capitalize()} after {summary['runtime']:.1f} s: {', '.join(counts)}"
+    ]
+    if summary["completed"]:
+        for label, name in (("JCT", "jct"), ("wait", "wait")):
+            mean, median, tail = (duration(summary[f"{p}_{name}"]) for p in ("avg", "p50", "p95"))
+            lines.append(f"  {label:<12} mean {mean}, median {median}, p95 {tail}")
+        lines.append(f"  {'makespan':<12} {duration(summary['makespan'])}")
+    if used := [f"{r} {share:.1%}" for r, share in summary["utilisation"].items() if share]:
+        lines.append(f"  {'utilisation':<12} {', '.join(used)}")
+    if summary["oracle"]:
+        lines.append("  The policy was an oracle: it read what no real scheduler knows.")
+    if summary["refused"]:
+        lines.append(f"  Refused {plural(summary['refused'], 'decision')}; run.log says why.")
+    return lines
+
+
+class Display:
+    """A progress bar on a terminal, and an occasional plain line elsewhere."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._total = launch.setup.workload.count
+        self._bar: Progress | None = None
+        self._last_line = time.monotonic()
+
+    def run(self) -> None:
+        try:
+            outcome = self._launch.run(self._start, self._update)
+        finally:
+            if self._bar is not None:
+                self._bar.stop()
+        for line in closing_lines(outcome.summary):
+            say(line)
+        say(f"Results: {outcome.folder}")
+        outcome.check()
+
+    def _start(self, folder: Path) -> None:
+        say(f"Running {describe(self._launch.setup)}")
+        say_notes(self._launch.setup)
+        say(f"Follow it: tail -f {shlex.quote(str(folder / STATS))}")
+        if endpoint := self._launch.endpoint:
+            say(f"Waiting for a scheduler: emulator attach fifo --endpoint {endpoint}")
+        if sys.stdout.isatty():
+            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+            columns = BarColumn(), MofNCompleteColumn(), TextColumn("jobs  {task.description}")
+            self._bar = Progress(*columns, transient=True, auto_refresh=False)
+            self._task = self._bar.add_task("", total=self._total)
+            self._bar.start()
+
+    def _update(self, progress: Data) -> None:
+        state = (
+            f"{duration(progress['time'])} emulated, {progress['running']:,} running,"
+            f" {progress['backlog']:,} waiting"
+        )
+        if self._bar is not None:
+            self._bar.update(self._task, completed=progress["accounted"], description=state)
+            self._bar.refresh()
+        elif time.monotonic() - self._last_line >= _PLAIN_LINE_SECONDS:
+            self._last_line = time.monotonic()
+            say(f"{progress['accounted']:,}/{self._total:,} jobs, {state}")

@@ -1,0 +1,21 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ParamsArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="PARAMS", help="A params file, or the name of a shipped one, like demo."
+    ),
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key. VALUE is TOML, or a string."),
+]
+OutOption = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="DIR", help="The run folder; by default under logs/."),
+]

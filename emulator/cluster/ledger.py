@@ -1,0 +1,263 @@
+"""The allocation ledger: what is free on each node.
+
+The Progressor keeps the true one, and a scheduler's view keeps its own from messages.
+"""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+
+from emulator.cluster.nodes import OFF, RESOURCES, Node
+from emulator.cluster.shape import UNIT, Placement, Role, Shape, units
+from emulator.support.data import Data
+
+UNLIMITED = 1 << 80
+TOP_LEVEL = 255
+
+Shares = list[tuple[int, int, int]]
+"""`(node, device, millionths)` for each piece of a GPU that a job holds."""
+
+
+class Pool:
+    """One resource across the nodes, in millionths."""
+
+    __slots__ = ("capacity", "free", "levels", "open", "spare", "top", "total", "up", "used")
+
+    def __init__(self, capacity: list[int], up: bytearray) -> None:
+        self.capacity = capacity
+        self.up = up
+        self.free = list(capacity)
+        self.used = 0
+        self.total = 0
+        """The capacity of the nodes that are not off."""
+        self.spare = 0
+        """What is free on the nodes that are up."""
+        # Byte arrays make "the first node with this much free" one fast search.
+        self.levels = bytearray(len(capacity))
+        self.open = bytearray(len(capacity))
+        self.top = min(TOP_LEVEL, -(-max(capacity) // UNIT))
+
+    def add(self, node: int, amount: int) -> bool:
+        """Make `amount` more free on a node, or less. False if that overdraws it."""
+        left = self.free[node] = self.free[node] + amount
+        self.used -= amount
+        if self.up[node]:
+            self.spare += amount
+            if left > 0:
+                level = -(-left // UNIT)
+                self.levels[node] = level if level < TOP_LEVEL else TOP_LEVEL
+                self.open[node] = 1
+                return True
+            self.levels[node] = self.open[node] = 0
+        return left >= 0
+
+    def nodes_at(self, levels: range) -> Iterator[int]:
+        """The nodes that are up with so many units free (rounded up), lowest index first."""
+        find = self.levels.find
+        for level in levels:
+            node = find(level)
+            while node >= 0:
+                yield node
+                node = find(level, node + 1)
+
+
+class Ledger:
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.nodes = list(nodes)
+        self.resources = tuple(r for r in RESOURCES if any(r in node.capacity for node in nodes))
+        self.up = bytearray(len(nodes))
+        self.pools = {
+            r: Pool(
+                [units(n.capacity[r]) if r in n.capacity else UNLIMITED for n in nodes], self.up
+            )
+            for r in self.resources
+        }
+        self.size = 0
+        """How many nodes are not off."""
+        self.devices: dict[int, dict[int, dict[str, int]]] = {}
+        """The GPUs that are shared: node, device, job, millionths."""
+        self.held: dict[int, dict[str, float]] = {}
+        """What the cluster itself holds on a node, outside any job's placement."""
+        self._counted = bytearray(len(nodes))
+        for node in nodes:
+            self.set_state(node.id, node.state)
+
+    def copy(self) -> "Ledger":
+        """A scratch ledger to try things on. It shares the nodes, so leave their state alone."""
+        twin = copy.copy(self)
+        twin.pools = {resource: copy.copy(pool) for resource, pool in self.pools.items()}
+        for pool in twin.pools.values():
+            pool.free, pool.levels, pool.open = pool.free[:], pool.levels[:], pool.open[:]
+        twin.devices = {
+            node: {device: dict(users) for device, users in devices.items()}
+            for node, devices in self.devices.items()
+        }
+        twin.held = dict(self.held)
+        return twin
+
+    def free(self, resource: str, node: int | None = None) -> float:
+        """What is free on one node or on all that are up. A partly used GPU does not count."""
+        pool = self.pools.get(resource)
+        if pool is None:
+            return float("inf")
+        if node is None:
+            return pool.spare / UNIT
+        return pool.free[node] / UNIT if self.up[node] else 0.0
+
+    def capacity(self, resource: str) -> float:
+        pool = self.pools.get(resource)
+        return float("inf") if pool is None or pool.total >= UNLIMITED else pool.total / UNIT
+
+    def take(
+        self, job: str, shape: Shape, placement: Placement, shares: Shares | None = None
+    ) -> bool:
+        """Book a placement. False if it overdraws a node; it is booked all the same.
+
+        `shares`, as `give` returned them, put a job back on the very devices that it had.
+        """
+        if shape.exclusive:
+            return self._book_whole_nodes(shape, placement, -1)
+        fits = True
+        for node, role, count in placement:
+            for resource, amount in shape.roles[role].needs:
+                if not self.pools[resource].add(node, -amount * count):
+                    fits = False
+        if shape.shares_gpus:
+            fits &= self._take_shares(job, shape, placement, shares)
+        return fits
+
+    def give(self, job: str, shape: Shape, placement: Placement) -> Shares | None:
+        """Free a placement that `take` booked."""
+        if shape.exclusive:
+            self._book_whole_nodes(shape, placement, 1)
+            return None
+        for node, role, count in placement:
+            for resource, amount in shape.roles[role].needs:
+                self.pools[resource].add(node, amount * count)
+        return self._give_shares(job, placement) if shape.shares_gpus else None
+
+    def room(self, node: int, shape: Shape, role: Role) -> int:
+        """How many more tasks of a role fit on a node."""
+        if not self.up[node]:
+            return 0
+        tasks = role.per_node
+        for resource, amount in role.needs:
+            fitting = self.pools[resource].free[node] // amount
+            if fitting < tasks:
+                tasks = fitting
+        if shape.plain:
+            return tasks
+        if shape.gpu_types and self.nodes[node].gpu_type not in shape.gpu_types:
+            return 0
+        if shape.exclusive and any(p.free[node] < p.capacity[node] for p in self.pools.values()):
+            return 0
+        if share := role.gpu_share:
+            on_whole = self.pools["gpu"].free[node] // UNIT * (UNIT // share)
+            tasks = min(tasks, on_whole + sum(gap // share for gap in self.gaps(node).values()))
+        return tasks
+
+    def gaps(self, node: int) -> dict[int, int]:
+        """The millionths left on each of a node's shared GPUs."""
+        return {d: UNIT - sum(users.values()) for d, users in self.devices.get(node, {}).items()}
+
+    def overdrawn(self, node: int) -> list[str]:
+        return [resource for resource, pool in self.pools.items() if pool.free[node] < 0]
+
+    def hold(self, node: int, amounts: Mapping[str, float]) -> None:
+        """Set what the cluster itself holds on a node."""
+        before = self.held.pop(node, {})
+        for resource, pool in self.pools.items():
+            pool.add(node, units(before.get(resource, 0)) - units(amounts.get(resource, 0)))
+        if any(amounts.values()):
+            self.held[node] = dict(amounts)
+
+    def set_state(self, node: int, state: str) -> None:
+        self.nodes[node].state = state
+        opened = self.nodes[node].up - self.up[node]
+        joined = (state != OFF) - self._counted[node]
+        self.up[node] += opened
+        self._counted[node] += joined
+        self.size += joined
+        for pool in self.pools.values():
+            pool.total += joined * pool.capacity[node]
+            pool.spare += opened * pool.free[node]
+            pool.levels[node] = pool.open[node] = 0
+            pool.add(node, 0)
+
+    def describe(self, node: int) -> Data:
+        """A node as the protocol shows it."""
+        description = self.nodes[node].describe()
+        description["held"] = self.held.get(node, {})
+        description["shared"] = [
+            [device, job, amount / UNIT]
+            for device, users in self.devices.get(node, {}).items()
+            for job, amount in users.items()
+        ]
+        return description
+
+    def update(self, description: Data) -> None:
+        """Take over what `describe` said of a node, once its jobs are booked."""
+        node = Node.from_description(description)
+        self.nodes[node.id] = node
+        self.set_state(node.id, node.state)
+        self.hold(node.id, description["held"])
+        for job in {job for users in self.devices.get(node.id, {}).values() for job in users}:
+            self._give_shares(job, ((node.id, "", 0),))
+        for device, job, amount in description["shared"]:
+            self._share(job, node.id, device, round(amount * UNIT))
+
+    def _book_whole_nodes(self, shape: Shape, placement: Placement, sign: int) -> bool:
+        fits = True
+        for node in {node for node, _, _ in placement}:
+            for resource, pool in self.pools.items():
+                if pool.capacity[node] < UNLIMITED:
+                    asked = sum(
+                        units(shape.roles[role].demand.get(resource, 0)) * count
+                        for on, role, count in placement
+                        if on == node
+                    )
+                    fits &= pool.add(node, sign * max(asked, pool.capacity[node]))
+        return fits
+
+    def _take_shares(
+        self, job: str, shape: Shape, placement: Placement, shares: Shares | None
+    ) -> bool:
+        fits = True
+        if shares is not None:
+            for node, device, amount in shares:
+                fits &= self._share(job, node, device, amount)
+            return fits
+        for node, role, count in placement:
+            amount = shape.roles[role].gpu_share
+            for _ in range(count if amount else 0):
+                gaps = self.gaps(node)
+                fitting = [(gap, device) for device, gap in gaps.items() if gap >= amount]
+                device = min(fitting)[1] if fitting else min(set(range(len(gaps) + 1)) - set(gaps))
+                fits &= self._share(job, node, device, amount)
+        return fits
+
+    def _share(self, job: str, node: int, device: int, amount: int) -> bool:
+        pool, fits = self.pools["gpu"], True
+        users = self.devices.setdefault(node, {}).setdefault(device, {})
+        if not users:
+            # A shared device leaves the free GPUs whole, but only its pieces count as used.
+            fits = pool.add(node, -UNIT)
+            pool.used -= UNIT
+        users[job] = users.get(job, 0) + amount
+        pool.used += amount
+        return fits and sum(users.values()) <= UNIT
+
+    def _give_shares(self, job: str, placement: Placement) -> Shares:
+        pool, shares = self.pools["gpu"], []
+        for node, _, _ in placement:
+            devices = self.devices.get(node, {})
+            for device, users in list(devices.items()):
+                if job in users:
+                    shares.append((node, device, users[job]))
+                    pool.used -= users.pop(job)
+                    if not users:
+                        del devices[device]
+                        pool.add(node, UNIT)
+                        pool.used += UNIT
+            if not devices:
+                self.devices.pop(node, None)
+        return shares

@@ -1,0 +1,177 @@
+"""Ways to choose nodes for a number of tasks. A placer reads the ledger and changes nothing."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from emulator.cluster.ledger import TOP_LEVEL, Ledger
+from emulator.cluster.shape import UNIT, Placement, Role, Shape
+
+Placer = Callable[[Ledger, Shape, Role, int], Placement | None]
+
+
+def first_fit(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
+    """Fill nodes in index order."""
+    return _fill(ledger, shape, role, count, _by_index(ledger, role))
+
+
+def emptiest_first(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
+    """Take all that fits from the node with the most free, then from the next."""
+    return _fill(ledger, shape, role, count, _by_most_free(ledger, role))
+
+
+def best_fit(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
+    """Use the tightest node that holds all tasks; failing that, fill the emptiest and repeat."""
+    node = _tightest(ledger, shape, role, count, ())
+    if node is not None:
+        return ((node, role.name, count),)
+    filled: dict[int, int] = {}
+    for node in _by_most_free(ledger, role):
+        room = ledger.room(node, shape, role)
+        if room >= count:
+            last = _tightest(ledger, shape, role, count, filled)
+            filled[node if last is None else last] = count
+            return tuple([(node, role.name, tasks) for node, tasks in filled.items()])
+        if room > 0:
+            filled[node] = room
+            count -= room
+    return None
+
+
+def spread(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
+    """Give each task in turn to the node with room for the most."""
+    rooms: list[tuple[int, int]] = []
+    for node in _by_most_free(ledger, role):
+        if (room := ledger.room(node, shape, role)) > 0:
+            rooms.append((-room, node))
+            if len(rooms) == count:
+                break
+    if -sum(room for room, _ in rooms) < count:
+        return None
+    heapq.heapify(rooms)
+    filled: dict[int, int] = {}
+    for _ in range(count):
+        room, node = rooms[0]
+        heapq.heapreplace(rooms, (room + 1, node))
+        filled[node] = filled.get(node, 0) + 1
+    return tuple([(node, role.name, tasks) for node, tasks in filled.items()])
+
+
+PLACERS: dict[str, Placer] = {
+    "best-fit": best_fit,
+    "first-fit": first_fit,
+    "spread": spread,
+    "emptiest-first": emptiest_first,
+}
+
+
+def find_placement(
+    ledger: Ledger,
+    shape: Shape,
+    placer: Placer = best_fit,
+    counts: Mapping[str, int] | None = None,
+) -> Placement | None:
+    """Where a job would go with so many tasks of each role (by default as requested), or None."""
+    placement = _place_roles(ledger, shape, placer, counts)
+    if shape.max_nodes and placement and span(placement) > shape.max_nodes:
+        placement = _place_roles(ledger, shape, _fewest_nodes, counts)
+        if placement and span(placement) > shape.max_nodes:
+            return None
+    return placement
+
+
+def span(placement: Placement) -> int:
+    return len({node for node, _, _ in placement})
+
+
+def _place_roles(
+    ledger: Ledger, shape: Shape, placer: Placer, counts: Mapping[str, int] | None
+) -> Placement | None:
+    placement: Placement = ()
+    for role in shape.roles.values():
+        count = role.requested if counts is None else counts.get(role.name, 0)
+        if not count:
+            continue
+        for resource, amount in role.needs:
+            if ledger.pools[resource].spare < amount * count:
+                return None
+        if placement:
+            # Later roles must see what the earlier ones take. No job has the empty id.
+            ledger.take("", shape, placement)
+            part = placer(ledger, shape, role, count)
+            ledger.give("", shape, placement)
+        else:
+            part = placer(ledger, shape, role, count)
+        if part is None:
+            return None
+        placement += part
+    return placement
+
+
+def _fewest_nodes(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
+    nodes = sorted(_by_index(ledger, role), key=lambda node: -ledger.room(node, shape, role))
+    whole = [node for node in nodes if ledger.room(node, shape, role) >= count]
+    return _fill(ledger, shape, role, count, [min(whole)] if whole else nodes)
+
+
+def _fill(
+    ledger: Ledger, shape: Shape, role: Role, count: int, nodes: Iterable[int]
+) -> Placement | None:
+    placement = []
+    for node in nodes:
+        tasks = min(count, ledger.room(node, shape, role))
+        if tasks > 0:
+            placement.append((node, role.name, tasks))
+            count -= tasks
+            if not count:
+                return tuple(placement)
+    return None
+
+
+def _by_index(ledger: Ledger, role: Role) -> Iterator[int]:
+    candidates = ledger.pools[role.needs[0][0]].open if role.needs else ledger.up
+    node = candidates.find(1)
+    while node >= 0:
+        yield node
+        node = candidates.find(1, node + 1)
+
+
+def _by_most_free(ledger: Ledger, role: Role) -> Iterator[int]:
+    if role.gpu_share:
+        pool = ledger.pools["gpu"]
+        yield from pool.nodes_at(range(pool.top, 0, -1))
+        yield from sorted(node for node in ledger.devices if not pool.levels[node])
+    elif role.needs:
+        pool = ledger.pools[role.needs[0][0]]
+        yield from pool.nodes_at(range(pool.top, 0, -1))
+    else:
+        yield from _by_index(ledger, role)
+
+
+def _tightest(
+    ledger: Ledger, shape: Shape, role: Role, count: int, excluded: Iterable[int]
+) -> int | None:
+    if role.gpu_share:
+        gaps = sorted(
+            (gap, node)
+            for node in ledger.devices
+            for gap in ledger.gaps(node).values()
+            if gap >= role.gpu_share
+        )
+        for _, node in gaps:
+            if node not in excluded and ledger.room(node, shape, role) >= count:
+                return node
+        resource, amount = "gpu", 1
+    elif role.needs:
+        resource, amount = role.needs[0]
+    else:
+        fitting = (n for n in _by_index(ledger, role) if ledger.room(n, shape, role) >= count)
+        return next((node for node in fitting if node not in excluded), None)
+    pool = ledger.pools[resource]
+    find = pool.levels.find
+    for level in range(min(TOP_LEVEL, -(-amount * count // UNIT)), pool.top + 1):
+        node = find(level)
+        while node >= 0:
+            if ledger.room(node, shape, role) >= count and node not in excluded:
+                return node
+            node = find(level, node + 1)
+    return None

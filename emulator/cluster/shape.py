@@ -1,0 +1,114 @@
+"""What a job asks for (its shape) and what it gets (a placement)."""
+
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from emulator.support.data import Data
+
+UNIT = 1_000_000
+"""The ledger counts in millionths, so that fractions add up exactly."""
+
+Placement = tuple[tuple[int, str, int], ...]
+"""`(node, role, count)` entries. Their order is kept, since it can affect speed."""
+
+
+def units(amount: float) -> int:
+    # Rounding down lets three thirds share one whole.
+    return math.floor(amount * UNIT + 1e-3)
+
+
+def as_placement(entries: Iterable[Sequence[Any]]) -> Placement:
+    return tuple([(node, role, count) for node, role, count in entries])
+
+
+def role(demand: dict[str, float], requested: int, least: int, most: int, **limits: int) -> Data:
+    """Describe a role as the protocol does. The one further limit is `per_node`."""
+    return {"demand": demand, "requested": requested, "min": least, "max": most, **limits}
+
+
+class Role:
+    """One sort of task in a job, with the demand of a single task."""
+
+    __slots__ = (
+        "cpu",
+        "demand",
+        "gpu",
+        "gpu_share",
+        "max",
+        "min",
+        "name",
+        "needs",
+        "per_node",
+        "requested",
+    )
+
+    def __init__(self, name: str, description: Data, resources: Sequence[str]) -> None:
+        self.name = name
+        self.demand: dict[str, float] = description["demand"]
+        self.requested: int = description["requested"]
+        self.min: int = description["min"]
+        self.max: int = description["max"]
+        self.per_node: int = description.get("per_node", sys.maxsize)
+        self.gpu = self.demand.get("gpu", 0)
+        self.cpu = self.demand.get("cpu", 0)
+        amounts = {r: units(self.demand.get(r, 0)) for r in resources}
+        self.gpu_share = 0
+        """Millionths of one device, for a task that takes less than a whole GPU."""
+        if 0 < amounts.get("gpu", 0) < UNIT:
+            self.gpu_share = amounts.pop("gpu")
+        elif "gpu" in amounts:
+            amounts["gpu"] = math.ceil(amounts["gpu"] / UNIT) * UNIT
+        self.needs = tuple((r, amount) for r, amount in amounts.items() if amount > 0)
+        """Millionths of each resource that the cluster limits, apart from `gpu_share`."""
+
+
+class Shape:
+    """Roles and constraints. Jobs that ask for the same share one shape."""
+
+    __slots__ = (
+        "constraints",
+        "description",
+        "exclusive",
+        "gpu_types",
+        "gpus",
+        "id",
+        "max_nodes",
+        "plain",
+        "roles",
+        "shares_gpus",
+        "totals",
+    )
+
+    def __init__(self, number: int, roles: Data, constraints: Data, resources: Sequence[str]):
+        self.id = number
+        self.description = roles
+        self.constraints = constraints
+        self.roles = {name: Role(name, role, resources) for name, role in roles.items()}
+        self.max_nodes: int | None = constraints.get("max_nodes")
+        self.gpu_types = frozenset(constraints.get("gpu_types", ()))
+        self.exclusive: bool = constraints.get("exclusive", False)
+        self.shares_gpus = not self.exclusive and any(r.gpu_share for r in self.roles.values())
+        self.plain = not (
+            self.max_nodes
+            or self.gpu_types
+            or self.exclusive
+            or self.shares_gpus
+            or any("per_node" in role for role in roles.values())
+        )
+        """Whether free capacity alone decides where its tasks fit."""
+        self.gpus: float = sum(role.gpu * role.requested for role in self.roles.values())
+        self.totals: dict[str, int] = {}
+        """Millionths of each limited resource at the requested size."""
+        for each in self.roles.values():
+            shared = (("gpu", each.gpu_share),) if each.gpu_share else ()
+            for resource, amount in each.needs + shared:
+                self.totals[resource] = self.totals.get(resource, 0) + amount * each.requested
+
+    def describe(self) -> Data:
+        return {"shape": self.id, "roles": self.description, "constraints": self.constraints}
+
+    @classmethod
+    def from_description(cls, job: Data, resources: Sequence[str]) -> "Shape":
+        return cls(job["shape"], job["roles"], job["constraints"], resources)

@@ -1,0 +1,263 @@
+"""The Progressor: moves the world from event to event, and applies decisions."""
+
+from collections import deque
+from math import inf
+
+from emulator.cluster.decisions import apply_decision
+from emulator.cluster.job import JobSpec
+from emulator.cluster.meter import Meter
+from emulator.cluster.snapshots import export_world, restore_world
+from emulator.cluster.timers import LATE
+from emulator.cluster.world import World
+from emulator.components.rounds import Rounds
+from emulator.hub.codec import PROTOCOL
+from emulator.hub.message import (
+    FAILED,
+    FINISHED,
+    GENERATOR,
+    HUB,
+    PROGRESSOR,
+    SCHEDULER,
+    STATSOR,
+    TIMER,
+    Component,
+    Message,
+)
+from emulator.support.data import Data
+from emulator.support.streams import derive_seed
+
+_SAVED = ("started", "open_instant", "next_arrival", "following", "idle_slots", "batches", "grant")
+
+
+class Progressor(Component):
+    name = PROGRESSOR
+
+    def __init__(self, world: World) -> None:
+        super().__init__()
+        params = world.params
+        self._world = world
+        self._meter = Meter(world)
+        self._rounds = Rounds(world)
+        self._until = params.clock.until or inf
+        self._live = params.scheduler.sync == "live"
+        self._expecting = world.hooks("expecting")
+        self._started = self._ended = False
+        self._open_instant = True
+        """Whether this instant's node changes, arrivals and decision are still to come."""
+        self._arrivals: deque[JobSpec] = deque()
+        self._next_arrival = self._following = 0.0
+        self._idle_slots = 0
+        self._placed_in_slot = False
+        self._grant: Data = {"horizon": 0.0, "pace": None}
+        self._steps = 0
+        self._batches: list[Data] = []
+        self._outbox: list[Message] = []
+
+    def on_hello(self, t: float, hello: Data) -> list[Message]:
+        if self._ended:
+            return []
+        world, params = self._world, self._world.params
+        world.news.subscribe(hello)
+        if not self._started:
+            self._started = True
+            world.start()
+            world.news.trigger("slot")
+        world.log("scheduler attached", name=hello["name"], triggers=hello["triggers"])
+        welcome = {
+            **greeting(params.clock.slot, params.seed, params.scheduler.options),
+            "start_delay": world.start_delay,
+            **world.news.present_state(world.jobs.values()),
+        }
+        return [
+            (world.now, HUB, SCHEDULER, "welcome", welcome),
+            *self._rounds.ask_again(),
+            (world.now, PROGRESSOR, TIMER, "start", None),
+        ]
+
+    def on_advance(self, t: float, grant: Data) -> list[Message]:
+        self._grant, self._steps = grant, grant["steps"]
+        if grant["decide"] and self._rounds.answer is not None:
+            self._rounds.answer_at = grant["horizon"]
+        return self._run()
+
+    def on_arrivals(self, t: float, batch: Data) -> list[Message]:
+        self._arrivals.extend(batch["jobs"])
+        self._following = batch["next"]
+        self._next_arrival = self._arrivals[0]["submit"] if self._arrivals else self._following
+        self._steps -= 1
+        return self._run()
+
+    def on_decision(self, t: float, decision: Data) -> list[Message]:
+        if self._ended:
+            return []
+        if self._live:
+            self._rounds.answer = decision
+            return [(t, PROGRESSOR, TIMER, "hurry", None)]
+        self._apply(decision)
+        return self._run()
+
+    def on_stop(self, t: float, stop: Data) -> list[Message]:
+        if self._ended:
+            return []
+        held = self._open_instant or (self._rounds.asked and not self._live)
+        if not held and self._world.now < t < self._next_instant():
+            self._meter.pass_time(t)
+        return self._end(stop["status"], stop["reason"])
+
+    def _run(self) -> list[Message]:
+        """Go on until a decision, more arrivals or more time is needed."""
+        if self._ended:
+            return []
+        world, meter, rounds, horizon = (
+            self._world,
+            self._meter,
+            self._rounds,
+            self._grant["horizon"],
+        )
+        while world.unaccounted:
+            if not self._open_instant:
+                now = self._next_instant()
+                if now > horizon or self._steps <= 0:
+                    return self._hand_back(now)
+                self._steps -= 1
+                if now > world.now:
+                    meter.pass_time(now)
+                world.fire(LATE)
+                if not world.unaccounted:
+                    break
+                if now >= self._until:
+                    return self._end(FINISHED, "reached clock.until")
+                if now >= meter.slot_end and (stalled := self._close_slot()):
+                    return self._end(FAILED, stalled)
+                self._open_instant = True
+            world.fire(LATE + 1)
+            if self._next_arrival <= world.now and not self._admit():
+                return self._send((world.now, PROGRESSOR, GENERATOR, "more", None))
+            self._open_instant = False
+            world.settle()
+            if rounds.answer_at <= world.now:
+                self._apply(rounds.take_answer())
+            if schedule := rounds.ask():
+                if not self._live:
+                    return self._send(schedule)
+                self._outbox.append(schedule)
+        return self._end(FINISHED, "no job is left")
+
+    def _next_instant(self) -> float:
+        return min(
+            self._world.timers.next_time(),
+            self._next_arrival,
+            self._meter.slot_end,
+            self._rounds.wake_at,
+            self._rounds.answer_at,
+            self._until,
+        )
+
+    def _admit(self) -> bool:
+        """Submit the jobs that are due. False if the Generator holds more of them."""
+        world, arrivals = self._world, self._arrivals
+        while arrivals and arrivals[0]["submit"] <= world.now:
+            world.submit(arrivals.popleft())
+        self._next_arrival = arrivals[0]["submit"] if arrivals else self._following
+        return self._next_arrival > world.now
+
+    def _apply(self, decision: Data) -> None:
+        world = self._world
+        if self._live:
+            gone = set(world.news.finished)
+            allocate = {
+                job: entry for job, entry in decision["allocate"].items() if job not in gone
+            }
+            decision = {**decision, "allocate": allocate}
+        reasons = apply_decision(world, decision)
+        if refusal := self._rounds.conclude(decision, reasons):
+            self._outbox.append(refusal)
+        elif decision["allocate"]:
+            self._placed_in_slot = True
+        world.settle()
+
+    def _close_slot(self) -> str | None:
+        """Returns why the run cannot go on, if it has stalled."""
+        world, rounds = self._world, self._rounds
+        due = world.submitted < world.reported or rounds.wake_at < inf
+        if self._meter.advanced or due or any(expecting() for expecting in self._expecting):
+            self._idle_slots = 0
+        elif not rounds.asked and (self._placed_in_slot or not world.delayed):
+            self._idle_slots += 1
+        if self._idle_slots >= world.params.scheduler.stall_slots:
+            return (
+                f"no job has advanced for {self._idle_slots} slots (scheduler.stall_slots), with"
+                f" {len(world.jobs)} active and nothing due{rounds.refusal_hint()}"
+            )
+        self._placed_in_slot = False
+        self._record_slot()
+        rounds.slot_opened()
+        return None
+
+    def _record_slot(self, *, complete: bool = False) -> None:
+        figures = self._meter.close_slot()
+        figures |= {"wall_decision": self._rounds.take_wall_time(), "complete": complete}
+        self._batches.append({**self._world.records.drain(), "slot": figures})
+
+    def _send(self, message: Message) -> list[Message]:
+        """Everything waiting to go out, then `message`."""
+        if not self._batches and not self._outbox:
+            return [message]
+        messages, self._outbox = self._outbox, []
+        if self._batches:
+            records = {"batches": self._batches, "pace": self._grant["pace"]}
+            messages.append((self._world.now, PROGRESSOR, STATSOR, "records", records))
+            self._batches = []
+        return [*messages, message]
+
+    def _flush_records(self) -> None:
+        if batch := self._world.records.drain():
+            self._batches.append(batch)
+
+    def _hand_back(self, next_instant: float) -> list[Message]:
+        self._flush_records()
+        return self._send((self._world.now, PROGRESSOR, STATSOR, "reached", {"next": next_instant}))
+
+    def _end(self, status: str, reason: str) -> list[Message]:
+        world = self._world
+        if world.records.jobs or not self._meter.slot_is_blank:
+            self._record_slot(complete=not world.unaccounted)
+        world.account_unfinished()
+        self._flush_records()
+        totals = {
+            **self._meter.totals(),
+            **self._rounds.totals(),
+            "not_submitted": max(0, world.reported - world.submitted),
+            "services": {name: service.summary() for name, service in world.services.items()},
+        }
+        self._ended = True
+        end = {"status": status, "reason": reason, "totals": totals}
+        return self._send((world.now, PROGRESSOR, STATSOR, "end", end))
+
+    def snapshot(self) -> Data:
+        return {
+            **{name: getattr(self, f"_{name}") for name in _SAVED},
+            "placed_in_slot": self._placed_in_slot,
+            "arrivals": list(self._arrivals),
+            "world": export_world(self._world),
+            "meter": self._meter.snapshot(),
+            "rounds": self._rounds.snapshot(),
+        }
+
+    def restore(self, state: Data) -> None:
+        for name in (*_SAVED, "placed_in_slot"):
+            setattr(self, f"_{name}", state[name])
+        self._arrivals = deque(state["arrivals"])
+        restore_world(self._world, state["world"])
+        self._meter.restore(state["meter"])
+        self._rounds.restore(state["rounds"])
+
+
+def greeting(slot: float, seed: int, options: Data) -> Data:
+    """The part of `welcome` that never changes."""
+    return {
+        "protocol": PROTOCOL,
+        "slot": slot,
+        "seed": derive_seed(seed, "policy"),
+        "options": options,
+    }

@@ -1,0 +1,116 @@
+"""The Progressor's side of the conversation with the scheduler."""
+
+from math import inf
+
+from emulator.cluster.world import World
+from emulator.hub.message import PROGRESSOR, SCHEDULER, Message
+from emulator.support.data import Data
+
+_MOST_LOGGED_REFUSALS = 100
+
+
+class Rounds:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.number = 0
+        self.asked = False
+        """Whether a round is still to be answered."""
+        self.answer: Data | None = None
+        """A live decision that has come, and takes effect at `answer_at`."""
+        self.answer_at = inf
+        self.wake_at = inf
+        self.owed = False
+        """Whether to ask at the next slot boundary, whatever the triggers."""
+        self.forced = False
+        self.refused = 0
+        self.last_refusal = ""
+        self.wall_time = 0.0
+
+    def ask(self) -> Message | None:
+        """The next round, if one is due."""
+        world = self._world
+        news = world.news
+        if self.wake_at <= world.now:
+            self.wake_at, self.forced = inf, True
+        if self.asked or not (news.due or self.forced):
+            return None
+        wanted = world.waiting if news.only_when_waiting and not self.forced else world.visible
+        news.due = self.forced = False
+        if not wanted:
+            return None
+        self.asked, self.owed = True, False
+        self.number += 1
+        return (world.now, PROGRESSOR, SCHEDULER, "schedule", news.round(self.number))
+
+    def ask_again(self) -> list[Message]:
+        """The unanswered round, for a scheduler that has just been told the present state."""
+        self.answer, self.answer_at = None, inf
+        if not self.asked:
+            return []
+        world = self._world
+        return [(world.now, PROGRESSOR, SCHEDULER, "schedule", world.news.round(self.number))]
+
+    def take_answer(self) -> Data:
+        answer, self.answer, self.answer_at = self.answer, None, inf
+        assert answer is not None
+        return answer
+
+    def conclude(self, decision: Data, reasons: list[Data]) -> Message | None:
+        """Close the round. Returns the refusal, if there are `reasons`."""
+        world = self._world
+        self.asked = False
+        self.wall_time += decision["wall"]
+        if len(decision) > 3:  # more than round, allocate and wall
+            self._take_extras(decision, accepted=not reasons)
+        if not reasons:
+            return None
+        self.owed = True
+        self.refused += 1
+        self.last_refusal = f"job {reasons[0]['job']}: {reasons[0]['message']}"
+        if self.refused <= _MOST_LOGGED_REFUSALS:
+            world.log("decision refused", "warning", round=self.number, reasons=reasons[:10])
+        refusal = {"round": self.number, "reasons": reasons}
+        return (world.now, PROGRESSOR, SCHEDULER, "refused", refusal)
+
+    def _take_extras(self, decision: Data, accepted: bool) -> None:
+        world = self._world
+        for entry in decision.get("log", ()):
+            level = "warning" if entry.get("level") == "warning" else "info"
+            event = str(entry.get("event", "note"))
+            stamp = {"event": event, "level": level, "time": world.now, "source": SCHEDULER}
+            world.records.log.append(entry | stamp)
+        for name, amount in decision.get("counters", {}).items():
+            world.counters[name] = world.counters.get(name, 0) + amount
+        if accepted and "wake_at" in decision:
+            # Waking at once could go on for ever without time passing.
+            if decision["wake_at"] > world.now:
+                self.wake_at = decision["wake_at"]
+            else:
+                self.owed = True
+
+    def slot_opened(self) -> None:
+        self._world.news.trigger("slot")
+        self.forced |= self.owed
+
+    def take_wall_time(self) -> float:
+        wall_time, self.wall_time = self.wall_time, 0.0
+        return wall_time
+
+    def refusal_hint(self) -> str:
+        return f"; the last refusal was for {self.last_refusal}" if self.refused else ""
+
+    def totals(self) -> Data:
+        world = self._world
+        return {
+            "scheduler": world.news.traits.get("name"),
+            "oracle": world.news.revealed_truth,
+            "decisions": self.number - self.asked,
+            "refused": self.refused,
+            "counters": world.counters,
+        }
+
+    def snapshot(self) -> Data:
+        return {name: value for name, value in vars(self).items() if name != "_world"}
+
+    def restore(self, state: Data) -> None:
+        vars(self).update(state)

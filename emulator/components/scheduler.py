@@ -1,0 +1,110 @@
+"""The Scheduler: a view built from messages, and the policy that reads it."""
+
+from time import perf_counter
+
+from emulator.hub.message import PROGRESSOR, SCHEDULER, Component, Message
+from emulator.policies import Decision, Policy, View
+from emulator.policies.decision import tidy_entry, tidy_extras
+from emulator.policies.registry import traits, users_code, users_failure
+from emulator.support.data import Data, detached
+from emulator.support.errors import PolicyError, excerpt
+from emulator.support.streams import export_stream, restore_stream
+
+
+class Scheduler(Component):
+    """The same class serves inside a run and attached to one from another process."""
+
+    name = SCHEDULER
+
+    def __init__(self, policy: Policy, label: str, *, stepping: bool = False) -> None:
+        """When `stepping`, a round stays open until the caller gives `answer` a decision."""
+        super().__init__()
+        self.policy = policy
+        self._label = label
+        self._stepping = stepping
+        self.view: View | None = None
+        self.round = 0
+        self.asked = False
+
+    def on_start(self, t: float, payload: None) -> list[Message]:
+        return [(t, SCHEDULER, PROGRESSOR, "hello", traits(self.policy, self._label))]
+
+    def on_welcome(self, t: float, welcome: Data) -> list[Message]:
+        self.view = View(t, welcome)
+        return []
+
+    def on_schedule(self, t: float, schedule: Data) -> list[Message]:
+        assert self.view is not None
+        self.view.advance(t, schedule)
+        self.round, self.asked = schedule["round"], True
+        return [] if self._stepping else self.consult()
+
+    def on_refused(self, t: float, refusal: Data) -> list[Message]:
+        assert self.view is not None
+        self.view.refuse(refusal["reasons"])
+        return []
+
+    def on_end(self, t: float, payload: Data) -> list[Message]:
+        self.asked = False
+        return []
+
+    def consult(self) -> list[Message]:
+        """Answer the open round with the policy's decision."""
+        assert self.view is not None
+        began = perf_counter()
+        try:
+            decision = self.policy.decide(self.view)
+        except (Exception, SystemExit) as error:
+            raise users_failure(f"the policy {self._label} at {self.view.now:g} s", error) from None
+        return self.answer(decision, perf_counter() - began)
+
+    def answer(self, decision: Decision, wall_time: float = 0.0) -> list[Message]:
+        view = self.view
+        assert view is not None
+        if not isinstance(decision, Decision):
+            raise PolicyError(
+                f"the policy {self._label} returned {excerpt(decision)}; decide should return a"
+                " Decision, such as plan.decision()"
+            )
+        allocate: Data = {}
+        payload = {"round": self.round, "allocate": allocate, "wall": wall_time}
+        try:
+            for job, entry in decision.allocate.items():
+                if view.planned(job, entry):
+                    allocate[job] = entry
+                else:
+                    allocate[job] = tidy_entry(job, entry)
+            extras = (decision.wake_at, decision.resize, decision.log, decision.counters)
+            if extras != (None, None, None, None):
+                payload |= tidy_extras(dict(zip(_EXTRAS, extras, strict=True)))
+        except (ValueError, AttributeError) as error:
+            raise PolicyError(
+                f"the policy {self._label} made a malformed decision: {error}"
+            ) from None
+        view.propose(allocate)
+        self.asked = False
+        return [(view.now, SCHEDULER, PROGRESSOR, "decision", payload)]
+
+    def snapshot(self) -> Data:
+        with users_code(f"the snapshot of the policy {self._label}"):
+            remembered = self.policy.snapshot()
+            remembered = remembered and detached(remembered)
+        return {
+            "view": self.view and self.view.snapshot(),
+            "round": self.round,
+            "asked": self.asked,
+            "policy": remembered,
+            "random": export_stream(self.policy.random),
+        }
+
+    def restore(self, state: Data) -> None:
+        """A policy that saved nothing is left as it is: rebuild it first."""
+        self.view = state["view"] and View.restored(state["view"])
+        self.round, self.asked = state["round"], state["asked"]
+        if state["policy"] is not None:
+            with users_code(f"restoring the policy {self._label}"):
+                self.policy.restore(state["policy"])
+        restore_stream(self.policy.random, state["random"])
+
+
+_EXTRAS = ("wake_at", "resize", "log", "counters")

@@ -1,0 +1,1 @@
+"""The params schema, and loading a params file."""

@@ -1,0 +1,75 @@
+"""The `[cluster]` table."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from emulator.config.fields import key_error, setting
+from emulator.config.power import PowerKeys
+
+MOST_NODES = 1_000_000
+_MOST_CAPACITY = 1e9
+
+
+class Hardware(PowerKeys):
+    """What one node has. A group takes from `[cluster]` whatever it leaves out."""
+
+    gpu: int | None = setting(
+        None, "GPUs; left out everywhere, no constraint", "per node", ge=0, le=_MOST_CAPACITY
+    )
+    cpu: float | None = setting(
+        None, "Cores; left out, no constraint", "per node", ge=0, le=_MOST_CAPACITY
+    )
+    mem: float | None = setting(
+        None, "Memory; left out, no constraint", "GiB per node", ge=0, le=_MOST_CAPACITY
+    )
+    bw: float | None = setting(
+        None, "Bandwidth; left out, no constraint", "Gbit/s per node", ge=0, le=_MOST_CAPACITY
+    )
+    gpu_type: str | None = setting(None, "The GPUs' model, which a job may ask for")
+    speed: float | None = setting(None, "How fast work advances here; 1 if left out", "×", gt=0)
+
+
+class NodeGroup(Hardware):
+    """Like nodes among unlike ones. A group takes the hardware keys of `[cluster]` too."""
+
+    nodes: int = setting(..., "Nodes in the group", ge=1, le=MOST_NODES)
+    name: str | None = setting(None, "A label for the group")
+
+
+class ClusterParams(Hardware):
+    """The emulated machines."""
+
+    nodes: int | None = setting(None, "Like nodes; or give `groups`", ge=1, le=MOST_NODES)
+    groups: list[NodeGroup] = setting([], "Groups of unlike nodes, numbered in this order")
+    max_nodes: int | None = setting(
+        None,
+        "The size up to which a scheduler may `resize` the cluster, with nodes like the last",
+        ge=1,
+        le=MOST_NODES,
+    )
+    start_delay: float = setting(0.0, "From a job's first placement until it advances", "s", ge=0)
+    restart_delay: float = setting(0.0, "The same after each later placement", "s", ge=0)
+
+    @model_validator(mode="after")
+    def _sized_once(self) -> Self:
+        if self.nodes is not None and self.groups:
+            raise key_error("nodes", "give either this or cluster.groups, not both")
+        if self.max_nodes is not None and self.max_nodes < self.size:
+            raise key_error("max_nodes", f"is below the cluster's {self.size} nodes")
+        return self
+
+    @property
+    def size(self) -> int:
+        return self.nodes or sum(group.nodes for group in self.groups)
+
+    def filled_groups(self) -> list[NodeGroup]:
+        """The cluster as groups, each with what it inherits filled in."""
+        inherited = {key: getattr(self, key) for key in Hardware.model_fields}
+        groups = self.groups or [NodeGroup(nodes=self.size)]
+        return [
+            group.model_copy(
+                update={k: value for k, value in inherited.items() if getattr(group, k) is None}
+            )
+            for group in groups
+        ]

@@ -1,0 +1,71 @@
+"""What the params schema is built from: a strict table, and fields with units."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic_core import PydanticCustomError
+
+from emulator.support.errors import suggest
+
+
+def setting(default: Any, meaning: str, unit: str = "", **limits: Any) -> Any:
+    """Declare a key. `...` as the default makes it required; `limits` are pydantic's."""
+    return Field(default, description=meaning, json_schema_extra={"unit": unit}, **limits)
+
+
+def key_error(key: str, cause: str) -> PydanticCustomError:
+    """For a table's validator to raise, so that the message names one key of that table."""
+    return PydanticCustomError("key_error", "{cause}", {"key": key, "cause": cause})
+
+
+class Section(BaseModel):
+    """A table of settings: no unknown keys, no coercion, no infinities."""
+
+    model_config = ConfigDict(
+        strict=True, extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, table: Any) -> Any:
+        if isinstance(table, dict) and cls.model_config["extra"] == "forbid":
+            for key in table:
+                if key not in cls.model_fields:
+                    raise key_error(str(key), f"unknown key; {suggest(str(key), cls.model_fields)}")
+        return table
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where params came from, for error messages and relative paths."""
+
+    name: str = "params"
+    folder: Path = Path()
+    overridden_keys: frozenset[str] = frozenset()
+    overriding_texts: frozenset[str] = frozenset()
+
+    def absolute(self, path: str) -> str:
+        base = Path() if path in self.overriding_texts else self.folder
+        return os.path.realpath(base / os.path.expanduser(path))
+
+    def locate(self, key: str) -> str:
+        """The start of an error message about `key`."""
+        overridden = any(
+            f"{key}.".startswith(f"{given}.") or given.startswith(f"{key}.")
+            for given in self.overridden_keys
+        )
+        return f"{self.name}: {key}{' (from --set)' if overridden else ''}"
+
+
+def absolute_path(path: str, info: ValidationInfo) -> str:
+    if not path or "\0" in path:
+        raise ValueError("is not a path")
+    origin = info.context if isinstance(info.context, Origin) else Origin()
+    return origin.absolute(path)
+
+
+FilePath = Annotated[str, AfterValidator(absolute_path)]
+"""Relative to the params file, or to the working directory when given by `--set`."""

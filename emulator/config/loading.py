@@ -1,0 +1,157 @@
+"""Reading a params file and applying overrides."""
+
+import copy
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from emulator.config.fields import Origin, Section
+from emulator.config.schema import Params
+from emulator.config.validation import validate
+from emulator.config.workload import WorkloadParams
+from emulator.support.data import Data
+from emulator.support.discovery import module_names
+from emulator.support.errors import InputError, excerpt, suggest
+from emulator.support.text import read_text
+
+ParamsSource = str | Path | Mapping[str, Any]
+"""A path, the name of a shipped file, or the tables themselves."""
+
+Overrides = Mapping[str, Any] | Iterable[str] | None
+"""Dotted keys with their values, or `KEY=VALUE` strings."""
+
+WorkloadModels = Callable[[str], type[WorkloadParams]]
+
+_SECTIONS = "emulator.config.sections"
+_MOST_BYTES = 16 << 20
+
+
+def shipped_folder() -> Path:
+    package = Path(__file__).resolve().parent.parent
+    installed = package / "shipped" / "params"
+    return installed if installed.is_dir() else package.parent / "params"
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in shipped_folder().glob("*.toml"))
+
+
+def optional_section(name: str) -> type[Section]:
+    model: type[Section] = import_module(f"{_SECTIONS}.{name}").SECTION
+    return model
+
+
+def optional_section_names() -> list[str]:
+    return module_names(_SECTIONS)
+
+
+def parse_value(text: str) -> Any:
+    """A `--set` value: TOML if it reads as TOML, otherwise a string."""
+    try:
+        document = tomllib.loads(f"value = {text}")
+    except (ValueError, RecursionError):
+        return text
+    return document["value"] if len(document) == 1 else text
+
+
+def parse_overrides(overrides: Overrides) -> Data:
+    if isinstance(overrides, Mapping):
+        return {
+            k: str(value) if isinstance(value, Path) else value for k, value in overrides.items()
+        }
+    parsed = {}
+    for assignment in [overrides] if isinstance(overrides, str) else overrides or ():
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {excerpt(assignment)}: should be KEY=VALUE")
+        parsed[key.strip()] = parse_value(text.strip())
+    return parsed
+
+
+def read_params(source: ParamsSource, overrides: Overrides, models: WorkloadModels) -> Params:
+    """Load and check params. `models` gives a generator's `[workload]` schema by its name."""
+    changes = parse_overrides(overrides)
+    notes: list[str] = []
+    if isinstance(source, Mapping):
+        name, folder, tables = "params", Path(), copy.deepcopy(dict(source))
+    else:
+        path = _find(Path(source))
+        name, folder, tables = str(path), path.parent, _read_file(path, notes)
+    origin = Origin(name, folder, frozenset(changes), frozenset(_texts(changes)))
+    for key, value in changes.items():
+        _assign(tables, key, copy.deepcopy(value), origin)
+
+    sections = {}
+    optional = optional_section_names()
+    for key in [key for key in tables if key not in Params.model_fields]:
+        if key not in optional:
+            hint = suggest(str(key), [*Params.model_fields, *optional])
+            raise InputError(f"{origin.locate(str(key))}: unknown key; {hint}")
+        sections[key] = validate(optional_section(key), tables.pop(key), origin, key)
+    tables["workload"] = _workload(tables.get("workload", {}), origin, models)
+    params = validate(Params, tables, origin)
+    params.adopt(origin, sections, notes)
+    return params
+
+
+def _find(path: Path) -> Path:
+    if path.exists() and not path.is_dir():
+        return path
+    if str(path) in shipped_names():
+        return shipped_folder() / f"{path}.toml"
+    cause = "is a folder, not a params file" if path.is_dir() else "no such file"
+    if path.name == str(path):
+        cause += f", nor a shipped name; {suggest(path.stem, shipped_names())}"
+    raise InputError(f"{path}: {cause}")
+
+
+def _read_file(path: Path, notes: list[str]) -> Data:
+    try:
+        tables = tomllib.loads(read_text(path, _MOST_BYTES))
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: not valid TOML: values are nested too deeply") from None
+    if not tables:
+        raise InputError(f"{path}: the file is empty apart from comments")
+    return tables
+
+
+def _workload(table: object, origin: Origin, models: WorkloadModels) -> WorkloadParams:
+    model = WorkloadParams
+    if isinstance(table, dict):
+        name = table.get("generator", WorkloadParams.model_fields["generator"].default)
+        try:
+            model = models(str(name))
+        except LookupError as error:
+            raise InputError(f"{origin.locate('workload.generator')}: {error}") from None
+    return validate(model, table, origin, "workload")
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from (value, value.rpartition(":")[0])  # the second is the file of "file.py:Class"
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _assign(tables: Data, key: str, value: Any, origin: Origin) -> None:
+    """Set a dotted key, in which a number indexes a list. None removes the key."""
+    holder: Any = tables
+    *path, last = key.split(".")
+    try:
+        for part in path:
+            holder = holder[int(part)] if isinstance(holder, list) else holder.setdefault(part, {})
+        if isinstance(holder, list):
+            holder[int(last)] = value
+        elif value is None:
+            holder.pop(last, None)
+        else:
+            holder[last] = value
+    except (AttributeError, TypeError, ValueError, IndexError):
+        raise InputError(f"{origin.locate(key)}: the params have no such table or entry") from None

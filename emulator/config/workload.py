@@ -1,0 +1,14 @@
+"""The keys of `[workload]` that hold for every generator and trace."""
+
+from emulator.config.fields import FilePath, Section, setting
+
+
+class WorkloadParams(Section):
+    """Where jobs come from. Each generator extends this with keys of its own."""
+
+    trace: FilePath | None = setting(
+        None, "A file of jobs; when set, the generator's keys have no effect"
+    )
+    generator: str = setting("rigid", "The generator that draws jobs when there is no trace")
+    jobs: int = setting(100, "How many jobs the generator draws", ge=1)
+    profiles: FilePath | None = setting(None, "Measured speeds, in place of the built-in catalogue")

@@ -1,0 +1,70 @@
+"""The transport with one thread and one queue."""
+
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from emulator.hub.base import POLL_SECONDS, Hub, ring_alarm
+from emulator.hub.message import HUB, PEER, SCHEDULER, Component, Message
+from emulator.hub.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from emulator.hub.port import Port
+
+
+class InlineHub(Hub):
+    def __init__(
+        self, supervisor: Supervisor, components: Iterable[Component], port: "Port | None" = None
+    ) -> None:
+        super().__init__(supervisor, components, port)
+        self.queue: deque[Message] = deque([(0.0, HUB, HUB, "start", None)])
+        self._routes = {name: component.handlers for name, component in self.components.items()}
+        if port is not None:
+            self._routes[PEER] = {"frame": port.send}
+        self._serving = ""
+
+    def run(self) -> None:
+        """Also returns when nothing is left to do, as when a stepping caller owes a decision."""
+        while True:
+            self._drain()
+            if self.supervisor.summary is not None or not self._wait():
+                return
+
+    def interrupt(self) -> None:
+        super().interrupt()
+        if self._serving == SCHEDULER and self.port is None:
+            self._serving = ""
+            raise KeyboardInterrupt  # a policy that is slow to decide holds the only thread
+
+    def _drain(self) -> None:
+        queue, routes = self.queue, self._routes
+        while queue or self._interrupted:
+            if self._interrupted:
+                self._interrupted = False
+                queue.append((0.0, HUB, HUB, "interrupt", None))
+            message = queue.popleft()
+            t, _, dest, kind, payload = message
+            try:
+                self._serving = dest
+                queue.extend(routes[dest][kind](t, payload))
+                self._serving = ""
+            except KeyboardInterrupt:
+                if not self._interrupted:
+                    raise
+            except Exception as error:
+                self._serving = ""
+                queue.append(self._failure(message, error))
+
+    def _wait(self) -> bool:
+        alarms = [c.alarm for c in self.components.values() if c.alarm is not None]
+        if not alarms and self.port is None:
+            return False
+        now = time.monotonic()
+        timeout = max(0.0, min([now + POLL_SECONDS, *alarms]) - now)
+        if self.port is None:
+            time.sleep(timeout)
+        else:
+            self.queue.extend(self.port.receive(timeout))
+        self.queue.extend(filter(None, map(ring_alarm, self.components.values())))
+        return True

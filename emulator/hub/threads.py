@@ -1,0 +1,138 @@
+"""The transport with a thread for each component, blocking on its inbox."""
+
+import socket
+import time
+from collections import deque
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import TYPE_CHECKING, Protocol
+
+from emulator.hub.base import POLL_SECONDS, Hub, ring_alarm
+from emulator.hub.message import HUB, PEER, SCHEDULER, Component, Message
+
+if TYPE_CHECKING:
+    from emulator.hub.port import Port
+
+_EXIT = "exit"
+_JOIN_SECONDS = 0.2
+Senders = dict[str, Callable[[Message], object]]
+
+
+class Inbox(Protocol):
+    def get(self, block: bool = True, timeout: float | None = None) -> Message:
+        """Raises `Empty` when the time is up."""
+
+
+class ThreadHub(Hub):
+    """Each sender puts a message straight into the inbox of its `dest`."""
+
+    def run(self) -> None:
+        self._open()
+        threads = [
+            Thread(target=self._serve, args=(component,), name=name, daemon=True)
+            for name, component in self.components.items()
+            if name != HUB
+        ]
+        for thread in threads:
+            thread.start()
+        senders, inbox = self._senders(), self._inboxes[HUB]
+        message: Message | None = (0.0, HUB, HUB, "start", None)
+        try:
+            while True:
+                if message is not None:
+                    self._deliver(self.supervisor, message, senders)
+                if self.supervisor.summary is not None:
+                    break
+                if self._interrupted:
+                    self._interrupted, message = False, (0.0, HUB, HUB, "interrupt", None)
+                    continue
+                try:
+                    message = inbox.get(timeout=POLL_SECONDS)
+                except Empty:
+                    message = None
+        finally:
+            for thread in threads:
+                senders[thread.name]((0.0, HUB, thread.name, _EXIT, None))
+            for thread in threads:
+                # A policy may never return; its thread is then left behind.
+                thread.join(_JOIN_SECONDS if thread.name == SCHEDULER and not self.port else None)
+            self._close(all_stopped=not any(thread.is_alive() for thread in threads))
+
+    def _open(self) -> None:
+        queues = {name: SimpleQueue[Message]() for name in self.components}
+        self._inboxes: dict[str, Inbox] = dict(queues)
+        self._puts: Senders = {name: queue.put for name, queue in queues.items()}
+        if self.port is not None:
+            self._bell = BellQueue(queues[SCHEDULER])
+            self._puts[SCHEDULER] = self._bell.put
+            self._inboxes[SCHEDULER] = PortInbox(self.port, self._bell, self._bell.reader)
+
+    def _senders(self) -> Senders:
+        """How the calling thread reaches each component."""
+        return dict(self._puts)
+
+    def _close(self, all_stopped: bool) -> None:
+        if self.port is not None:
+            self._bell.close()
+
+    def _serve(self, component: Component) -> None:
+        senders, get = self._senders(), self._inboxes[component.name].get
+        if (port := self.port) is not None and component.name == SCHEDULER:
+            senders[PEER] = lambda message: port.send(message[0], message[4])
+        while True:
+            if component.alarm is None:
+                message = get()
+            elif alarm := ring_alarm(component):
+                message = alarm
+            else:
+                try:
+                    message = get(timeout=min(60.0, max(0.0, component.alarm - time.monotonic())))
+                except Empty:
+                    continue
+            if message[3] == _EXIT:
+                return
+            self._deliver(component, message, senders)
+
+    def _deliver(self, component: Component, message: Message, senders: Senders) -> None:
+        try:
+            for outgoing in component.handlers[message[3]](message[0], message[4]):
+                senders[outgoing[2]](outgoing)
+        except BaseException as error:
+            senders[HUB](self._failure(message, error))
+
+
+class BellQueue:
+    """A queue whose reader can wait for it and for a socket at once."""
+
+    def __init__(self, queue: SimpleQueue[Message]) -> None:
+        self._queue = queue
+        self.reader, self._writer = socket.socketpair()
+
+    def put(self, message: Message) -> None:
+        self._queue.put(message)
+        self._writer.send(b"\0")
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Message:
+        self.reader.recv(1)
+        return self._queue.get()
+
+    def close(self) -> None:
+        self.reader.close()
+        self._writer.close()
+
+
+class PortInbox:
+    """An inbox together with the port's frames. `signal` is readable while the inbox has mail."""
+
+    def __init__(self, port: "Port", inbox: Inbox, signal: object) -> None:
+        self._port, self._inbox = port, inbox
+        self._ready: deque[Message] = deque()
+        port.watch(signal, lambda: [inbox.get()])
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Message:
+        while not self._ready:
+            self._ready.extend(self._port.receive(timeout))
+            if timeout is not None and not self._ready:
+                raise Empty
+        return self._ready.popleft()

@@ -1,0 +1,51 @@
+"""Where the Statsor puts its records."""
+
+from typing import Any
+
+from emulator.cluster.records import JOB_COLUMNS
+from emulator.support.data import Data
+
+
+class Sink:
+    """Keeps nothing. The summary still reaches the caller."""
+
+    failure: str | None = None
+    """Why writing has stopped, if it has."""
+
+    def write(self, batch: Data) -> None:
+        """Take a batch of `Records`."""
+
+    def write_slot(self, line: Data) -> None:
+        """Take a line of `exp-stats.txt`."""
+
+    def publish_slots(self) -> None:
+        """Make the lines so far visible to readers."""
+
+    def flush(self) -> None:
+        """Make everything so far visible to readers."""
+
+    def close(self, summary: Data) -> None:
+        """The run is over."""
+
+
+class MemorySink(Sink):
+    """Keeps records in lists, for a caller that steps the run. It may empty them as it goes."""
+
+    def __init__(self) -> None:
+        self.jobs: list[Data] = []
+        self.slots: list[Data] = []
+        self.allocations: list[Any] = []
+        """Tuples in the order of `ALLOCATION_COLUMNS`."""
+        self.log: list[Data] = []
+
+    def clear(self) -> None:
+        self.jobs, self.slots, self.allocations, self.log = [], [], [], []
+
+    def write(self, batch: Data) -> None:
+        for row in batch.get("jobs", ()):
+            self.jobs.append(dict(zip(JOB_COLUMNS, row, strict=False)) | (row[-1] or {}))
+        self.allocations += batch.get("allocations", ())
+        self.log += batch.get("log", ())
+
+    def write_slot(self, line: Data) -> None:
+        self.slots.append(line)

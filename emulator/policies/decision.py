@@ -1,0 +1,117 @@
+"""A decision, and checking that one from outside is well formed."""
+
+import math
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+from emulator.cluster.shape import Placement
+from emulator.support.data import Data
+from emulator.support.errors import excerpt
+
+_LARGEST_WHOLE = 2**53
+_DEEPEST = 8
+
+
+@dataclass(slots=True)
+class Decision:
+    """What a policy answers. `Plan.decision` builds one."""
+
+    allocate: dict[str, Data] = field(default_factory=dict)
+    """Job id to `{"placement": ...}` and what the job's kind allows."""
+    wake_at: float | None = None
+    resize: int | None = None
+    log: list[Data] | None = None
+    """Entries for `run.log`, each with an `event`."""
+    counters: dict[str, float] | None = None
+    """Numbers to add to the summary's `counters`."""
+
+
+def tidy_decision(payload: Data) -> Data:
+    """The known fields of a decision as plain data. Raises ValueError if it is malformed."""
+    allocate = payload.get("allocate", {})
+    if not isinstance(allocate, dict):
+        raise ValueError(f"allocate should be a map of job ids, not {excerpt(allocate)}")
+    tidy = {
+        "round": whole(payload.get("round"), "round"),
+        "allocate": {job: tidy_entry(job, entry) for job, entry in allocate.items()},
+    }
+    return tidy | tidy_extras(payload)
+
+
+def tidy_extras(payload: Data) -> Data:
+    tidy: Data = {}
+    if (wake_at := payload.get("wake_at")) is not None:
+        tidy["wake_at"] = _finite(wake_at, "wake_at")
+    if (resize := payload.get("resize")) is not None:
+        tidy["resize"] = whole(resize, "resize")
+    if log := payload.get("log"):
+        if not isinstance(log, list) or not all(isinstance(entry, dict) for entry in log):
+            raise ValueError(f"log should be a list of maps, not {excerpt(log)}")
+        tidy["log"] = _plain(log)
+    if counters := payload.get("counters"):
+        if not isinstance(counters, dict):
+            raise ValueError(f"counters should be a map of numbers, not {excerpt(counters)}")
+        tidy["counters"] = {_text(k): _finite(value, "a counter") for k, value in counters.items()}
+    return tidy
+
+
+def tidy_entry(job: object, entry: object) -> Data:
+    _text(job)
+    if not isinstance(entry, dict) or "placement" not in entry:
+        raise ValueError(f"the entry for job {excerpt(job)} should be a map with a placement")
+    tidy = {"placement": tidy_placement(entry["placement"])}
+    if len(entry) > 1:
+        tidy |= _plain({key: value for key, value in entry.items() if key != "placement"})
+    return tidy
+
+
+def tidy_placement(placement: object) -> Placement:
+    """Integers of any type become `int`, and entries with no tasks are dropped."""
+    if not isinstance(placement, list | tuple):
+        raise ValueError(f"a placement should be a list, not {excerpt(placement)}")
+    entries = []
+    for entry in placement:
+        if not isinstance(entry, list | tuple) or len(entry) != 3:
+            raise ValueError(f"a placement holds [node, role, count], not {excerpt(entry)}")
+        if count := whole(entry[2], "a count"):
+            entries.append((whole(entry[0], "a node"), _text(entry[1]), count))
+    return tuple(entries)
+
+
+def whole(value: Any, what: str) -> int:
+    if type(value) is int and -_LARGEST_WHOLE < value < _LARGEST_WHOLE:
+        return value
+    number = _finite(value, what)
+    if not number.is_integer() or abs(number) >= _LARGEST_WHOLE:
+        raise ValueError(f"{what} should be a whole number, not {excerpt(value)}")
+    return int(number)
+
+
+def _finite(value: Any, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(float(value)) < math.inf:
+        raise ValueError(f"{what} should be a finite number, not {excerpt(value)}")
+    return float(value)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"ids, roles and map keys should be strings, not {excerpt(value)}")
+    value.encode()  # JSON can smuggle in half a surrogate pair, which no file can hold
+    return str(value)
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    if depth > _DEEPEST:
+        raise ValueError("values are nested too deeply")
+    if hasattr(value, "tolist"):
+        value = value.tolist()  # numpy
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        return _text(value)
+    if isinstance(value, dict):
+        return {_text(key): _plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, depth + 1) for item in value]
+    return whole(value, "a value") if isinstance(value, int) else _finite(value, "a value")

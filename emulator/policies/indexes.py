@@ -1,0 +1,101 @@
+"""Orderings and totals that a view keeps up to date, so that a round need not scan every job."""
+
+import heapq
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+from emulator.cluster.ledger import Ledger
+from emulator.cluster.shape import Placement, Shape, units
+from emulator.policies.job_view import JobView
+
+Key = Callable[[JobView], Any]
+Entry = tuple[Any, int, JobView]
+"""A job's key, its submission order, and the job."""
+
+
+class Ordering:
+    """Jobs sorted by a key that changes only when the job does, in lanes of like jobs."""
+
+    def __init__(self, key: Key, lane: Callable[[JobView], Hashable]) -> None:
+        self._key, self._lane = key, lane
+        self._entries: dict[str, tuple[Hashable, Entry]] = {}
+        self.lanes: dict[Hashable, list[Entry]] = {}
+
+    def add(self, job: JobView) -> None:
+        lane, entry = self._entries[job.id] = self._lane(job), (self._key(job), job.order, job)
+        insort(self.lanes.setdefault(lane, []), entry)
+
+    def discard(self, job: JobView) -> None:
+        if job.id in self._entries:
+            name, entry = self._entries.pop(job.id)
+            lane = self.lanes[name]
+            del lane[bisect_left(lane, entry[:2])]
+            if not lane:
+                del self.lanes[name]
+
+    def __iter__(self) -> Iterator[Entry]:
+        lanes = list(self.lanes.values())
+        return iter(lanes[0]) if len(lanes) == 1 else iter(heapq.merge(*lanes))
+
+    def first_in_lane(self, job: JobView) -> Entry:
+        return self.lanes[self._lane(job)][0]
+
+    def scan(
+        self, hopeful: Callable[[JobView], bool], rank: Key | None = None
+    ) -> Iterator[JobView]:
+        """Jobs in order, leaving a lane for good at the first job that is not `hopeful`.
+
+        `rank` sorts lanes ahead of the key. It may rise during the scan, but not fall.
+        """
+        heads = [
+            (rank(lane[0][2]) if rank else 0, lane[0], 0, lane)
+            for lane in self.lanes.values()
+            if hopeful(lane[0][2])
+        ]
+        heapq.heapify(heads)
+        while heads:
+            ranked, entry, position, lane = heads[0]
+            job = entry[2]
+            if rank and (present := rank(job)) != ranked:
+                heapq.heapreplace(heads, (present, entry, position, lane))
+                continue
+            alive = hopeful(job)
+            if alive:
+                yield job
+            if alive and position + 1 < len(lane):
+                heapq.heapreplace(heads, (ranked, lane[position + 1], position + 1, lane))
+            else:
+                heapq.heappop(heads)
+
+
+class TenantUse:
+    """What each tenant holds, in millionths of each resource."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.held: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.changed: set[str] = set()
+        """Tenants whose holdings changed since a policy last cleared this."""
+
+    def move(self, job: JobView, previous: Placement) -> None:
+        held = self.held[job.tenant]
+        held.subtract(amounts(job.shape, previous))
+        held.update(amounts(job.shape, job.placement))
+        self.changed.add(job.tenant)
+
+    def dominant_share(self, held: Counter[str]) -> float:
+        """The largest fraction of any of the cluster's resources that `held` makes up."""
+        pools = self._ledger.pools
+        shares = [held[resource] / pool.total for resource, pool in pools.items() if pool.total]
+        return max(shares, default=0.0)
+
+
+def amounts(shape: Shape, placement: Placement) -> dict[str, int]:
+    """The millionths of each resource that a placement holds."""
+    total: dict[str, int] = {}
+    for _, role, count in placement:
+        for resource, demand in shape.roles[role].demand.items():
+            total[resource] = total.get(resource, 0) + units(demand) * count
+    return total

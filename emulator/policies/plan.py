@@ -1,0 +1,153 @@
+"""A decision in the making."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from emulator.cluster.decisions import resized_states
+from emulator.cluster.ledger import Ledger, Shares
+from emulator.cluster.placers import Placer, best_fit, find_placement
+from emulator.cluster.shape import Placement
+from emulator.policies.decision import Decision, tidy_placement
+from emulator.policies.job_view import JobView
+from emulator.support.data import Data
+
+
+class Plan:
+    """Places and releases jobs, keeping track of what is free. `View.plan` starts one."""
+
+    __slots__ = ("_extras", "_failed", "_first_shares", "_resize", "_states", "booked", "ledger")
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.booked: dict[JobView, Placement] = {}
+        """The planned placement of each job that the plan has touched."""
+        self._failed: tuple[int, ...] = ()
+        self._first_shares: dict[JobView, Shares] | None = None
+        self._extras: dict[str, Data] | None = None
+        self._resize: int | None = None
+        self._states: dict[int, str] | None = None
+
+    def placement(self, job: JobView) -> Placement:
+        return self.booked.get(job, job.placement)
+
+    def free(self, resource: str = "gpu", node: int | None = None) -> float:
+        """What the plan leaves free, on one node or on all that are up."""
+        return self.ledger.free(resource, node)
+
+    def room(self, node: int, job: JobView, role: str = "worker") -> int:
+        """How many more of the job's tasks the node's free capacity holds."""
+        return self.ledger.room(node, job.shape, job.shape.roles[role])
+
+    def may_fit(self, job: JobView) -> bool:
+        """A quick test, false only when the job certainly does not fit as requested."""
+        shape, pools = job.shape, self.ledger.pools
+        if not shape.shares_gpus:
+            for resource, amount in shape.totals.items():
+                if pools[resource].spare < amount:
+                    return False
+        return shape.id not in self._failed
+
+    def find(
+        self, job: JobView, placer: Placer = best_fit, counts: Mapping[str, int] | None = None
+    ) -> Placement | None:
+        """Where the job would go in what is free, without putting it there."""
+        return find_placement(self.ledger, job.shape, placer, counts)
+
+    def place(
+        self, job: JobView, placer: Placer = best_fit, counts: Mapping[str, int] | None = None
+    ) -> bool:
+        """Place a job afresh, as requested or with `counts` tasks of each role.
+
+        If it does not fit, nothing changes and the answer is False.
+        """
+        ledger, shape = self.ledger, job.shape
+        held = self.booked.get(job, job.placement)
+        shares = self._give(job, held) if held else None
+        placement = find_placement(ledger, shape, placer, counts)
+        if placement is None:
+            if held:
+                ledger.take(job.id, shape, held, shares)
+            elif counts is None and shape.id not in self._failed:
+                self._failed += (shape.id,)
+            return False
+        ledger.take(job.id, shape, placement)
+        self.booked[job] = placement
+        return True
+
+    def assign(self, job: JobView, placement: Iterable[Sequence[Any]]) -> bool:
+        """Give a job exactly these `(node, role, count)`, or answer False if they don't fit."""
+        wanted, ledger, held = tidy_placement(tuple(placement)), self.ledger, self.placement(job)
+        if wanted == held:
+            return True
+        unchanged = wanted == job.placement
+        if not unchanged and not all(ledger.up[node] for node, _, _ in wanted):
+            return False
+        shares = self._give(job, held) if held else None
+        own_shares = self._first_shares.get(job) if unchanged and self._first_shares else None
+        if ledger.take(job.id, job.shape, wanted, own_shares):
+            self.booked[job] = wanted
+            return True
+        ledger.give(job.id, job.shape, wanted)
+        ledger.take(job.id, job.shape, held, shares)
+        return False
+
+    def release(self, job: JobView) -> None:
+        """Take away all that a job holds."""
+        if held := self.placement(job):
+            self._give(job, held)
+            self.booked[job] = ()
+
+    def keep(self, job: JobView) -> bool:
+        """Give a job back the placement that it has now, if that is still free."""
+        return self.assign(job, job.placement)
+
+    def set(self, job: JobView, **fields: Any) -> None:
+        """Add what the job's kind allows to its entry, such as `batch_size`."""
+        if self._extras is None:
+            self._extras = {}
+        self._extras.setdefault(job.id, {}).update(fields)
+        self.booked.setdefault(job, job.placement)
+
+    def resize(self, nodes: int) -> None:
+        """Grow or shrink the cluster. Jobs left on the removed nodes lose their placement."""
+        self._resize, self._failed = nodes, ()
+        if self._states is None:
+            self._states = {}
+        for node, state in resized_states(self.ledger, nodes).items():
+            self._states.setdefault(node, self.ledger.nodes[node].state)
+            self.ledger.set_state(node, state)
+
+    def decision(self, wake_at: float | None = None) -> Decision:
+        allocate: dict[str, Data] = {}
+        extras = self._extras
+        for job, placement in self.booked.items():
+            if extras and job.id in extras:
+                allocate[job.id] = {**extras[job.id], "placement": placement}
+            elif placement != job.placement:
+                allocate[job.id] = {"placement": placement}
+        return Decision(allocate, wake_at, self._resize)
+
+    def undo(self) -> None:
+        """Put the ledger back as it is without what is still in `booked`."""
+        for job, placement in self.booked.items():
+            self.ledger.give(job.id, job.shape, placement)
+        for job in self.booked:
+            self.ledger.take(job.id, job.shape, job.placement, (self._first_shares or {}).get(job))
+        for node, state in (self._states or {}).items():
+            self.ledger.set_state(node, state)
+        self.booked, self._states, self._extras, self._resize, self._failed = (
+            {},
+            None,
+            None,
+            None,
+            (),
+        )
+
+    def _give(self, job: JobView, held: Placement) -> Shares | None:
+        self._failed = ()
+        shares = self.ledger.give(job.id, job.shape, held)
+        if shares and held == job.placement:
+            if self._first_shares is None:
+                self._first_shares = {}
+            self._first_shares.setdefault(job, shares)
+        return shares

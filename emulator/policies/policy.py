@@ -1,0 +1,65 @@
+"""The class that every policy extends."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from random import Random
+from typing import Any, ClassVar
+
+from pydantic import ConfigDict
+
+from emulator.config.fields import Section
+from emulator.policies.decision import Decision
+from emulator.policies.view import View
+from emulator.support.data import Data
+
+
+class PolicyOptions(Section):
+    """A policy's `[scheduler.options]`. Subclass it to declare and check them."""
+
+
+class AnyOptions(PolicyOptions):
+    """For a policy that declares none: each given key becomes an attribute."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Policy(ABC):
+    """Turns a view into a decision. It is built with no arguments, then `start` is called."""
+
+    triggers: Collection[str] = {"arrival", "completion", "release", "node"}
+    """When to be asked: any of `slot`, `arrival`, `completion`, `release` and `node`."""
+    oracle: bool = False
+    """Whether it reads `job.truth`. The summary says so."""
+    fill_estimates: bool = False
+    """Whether a job's true duration stands in for a missing estimate, making it an oracle."""
+    only_when_waiting: bool = False
+    """Skip the rounds in which every job has a placement."""
+    observe: bool = True
+    """Whether it reads measurements such as `job.progress`. Going without is faster."""
+    stateless: bool = False
+    """Whether it remembers nothing between rounds, so that a snapshot of it is empty."""
+    kinds: ClassVar[Collection[str] | None] = None
+    """The kinds of job that it can schedule; None for any."""
+    Options: ClassVar[type[PolicyOptions]] = AnyOptions
+
+    options: Any
+    """An instance of `Options`."""
+    seed: int
+    random: Random
+    """Seeded from the run's seed, and saved in snapshots."""
+
+    def start(self) -> None:  # noqa: B027
+        """Called once `options`, `seed` and `random` are set. It may change the attributes above.
+
+        Raise `InputError` here for options that cannot work.
+        """
+
+    @abstractmethod
+    def decide(self, view: View) -> Decision: ...
+
+    def snapshot(self) -> Data | None:
+        """What it remembers, as plain data. With None, it is rebuilt by running it again."""
+        return {} if self.stateless else None
+
+    def restore(self, state: Data) -> None:  # noqa: B027
+        """Take back what `snapshot` returned, after `start`."""

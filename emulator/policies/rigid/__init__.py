@@ -1,0 +1,11 @@
+"""Policies that give each job what it requests, or nothing."""
+
+POLICIES = {
+    "fifo": "simple:Fifo",
+    "backfill": "backfill:Backfill",
+    "sjf": "simple:ShortestJobFirst",
+    "srtf": "simple:ShortestRemainingTimeFirst",
+    "las": "simple:LeastAttainedService",
+    "drf": "fairness:DominantResourceFairness",
+    "fair-share": "fairness:FairShare",
+}

@@ -1,0 +1,277 @@
+"""What a scheduler knows of the cluster, built from messages alone."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+
+from emulator.cluster.ledger import Ledger
+from emulator.cluster.nodes import Node
+from emulator.cluster.shape import Placement, Shape, as_placement
+from emulator.policies.indexes import Key, Ordering, TenantUse
+from emulator.policies.job_view import JobView
+from emulator.policies.plan import Plan
+from emulator.support.data import Data
+
+_MOST_ORDERINGS = 8
+
+
+def _by_shape(job: JobView) -> Hashable:
+    return job.shape.id
+
+
+def _by_shape_and_tenant(job: JobView) -> Hashable:
+    return job.shape.id, job.tenant
+
+
+def _one_lane(job: JobView) -> Hashable:
+    return None
+
+
+class View:
+    """Read it, and change nothing but through a plan. It holds for one call of `decide`."""
+
+    def __init__(self, now: float, welcome: Data) -> None:
+        self.now = now
+        self.slot: float = welcome["slot"]
+        """The length of a timeslot in seconds."""
+        self.start_delay: float = welcome["start_delay"]
+        self.ledger = Ledger([Node.from_description(node) for node in welcome["nodes"]])
+        self.arrived: list[JobView] = []
+        self.finished: list[JobView] = []
+        """The jobs that completed since the last round, at the times in `finished_at`."""
+        self.finished_at: Sequence[float] = ()
+        self.updated: list[JobView] = []
+        self.refusals: Sequence[Data] = ()
+        """Why the last decision was refused, if it was."""
+        self._jobs: dict[str, JobView] = {}
+        self._jobs_sorted = True
+        # A plain dict is slow to iterate after many removals from its front.
+        self._waiting: OrderedDict[str, JobView] = OrderedDict()
+        self._waiting_sorted = True
+        self._last_order = -1
+        self._shapes: dict[int, Shape] = {}
+        self._node_descriptions: list[Data] = list(welcome["nodes"])
+        self._orderings: dict[tuple[Key, Callable[[JobView], Hashable], bool], Ordering] = {}
+        self._tenant_use: TenantUse | None = None
+        self._plan: Plan | None = None
+        self._proposed: dict[str, Data] | None = None
+        self._refused: Sequence[Data] = ()
+        self._newcomers = [self._admit(fields) for fields in welcome["jobs"]]
+        for node in welcome["nodes"]:
+            if node["held"] or node["shared"]:
+                self.ledger.update(node)
+
+    @property
+    def nodes(self) -> Sequence[Node]:
+        return self.ledger.nodes
+
+    @property
+    def by_id(self) -> Mapping[str, JobView]:
+        return self._jobs
+
+    @property
+    def jobs(self) -> Collection[JobView]:
+        """The active jobs, in submission order."""
+        if not self._jobs_sorted:
+            self._jobs = dict(sorted(self._jobs.items(), key=lambda item: item[1].order))
+            self._jobs_sorted = True
+        return self._jobs.values()
+
+    @property
+    def waiting(self) -> Collection[JobView]:
+        """The jobs with no placement, in submission order."""
+        if not self._waiting_sorted:
+            self._waiting = OrderedDict(
+                sorted(self._waiting.items(), key=lambda item: item[1].order)
+            )
+            self._waiting_sorted = True
+        return self._waiting.values()
+
+    @property
+    def running(self) -> list[JobView]:
+        """The jobs with a placement, in submission order."""
+        return [job for _, _, job in self.running_by(_submission)]
+
+    @property
+    def at_slot_boundary(self) -> bool:
+        return round(self.now / self.slot) * self.slot == self.now
+
+    def capacity(self, resource: str = "gpu") -> float:
+        return self.ledger.capacity(resource)
+
+    def plan(self) -> Plan:
+        """Start a plan from the present state. It replaces any earlier plan of this round."""
+        if self._plan is not None:
+            self._plan.undo()
+        plan = self._plan = Plan(self.ledger)
+        return plan
+
+    def waiting_by(self, key: Key, *, per_tenant: bool = False) -> Ordering:
+        """The waiting jobs by `key`, then submission, in lanes of one shape (and tenant).
+
+        Pass the same function in every round, and the view keeps the order up to date.
+        """
+        return self._ordering(key, _by_shape_and_tenant if per_tenant else _by_shape, False)
+
+    def running_by(self, key: Key) -> Ordering:
+        """The running jobs by a `key` that does not change as time passes."""
+        return self._ordering(key, _one_lane, True)
+
+    @property
+    def tenant_use(self) -> TenantUse:
+        if self._tenant_use is None:
+            self._tenant_use = TenantUse(self.ledger)
+            for job in self._jobs.values():
+                self._tenant_use.move(job, ())
+        return self._tenant_use
+
+    # For the Scheduler.
+
+    def propose(self, allocate: dict[str, Data]) -> None:
+        """Note a decision. It counts as applied unless `refuse` comes before the next round."""
+        self._proposed = allocate
+
+    def planned(self, job: str, entry: Data) -> bool:
+        """Whether an entry is just a placement from the open plan, and so is well formed."""
+        plan, found = self._plan, self._jobs.get(job)
+        if plan is None or found is None or type(entry) is not dict or len(entry) != 1:
+            return False
+        return plan.booked.get(found, False) is entry.get("placement")
+
+    def refuse(self, reasons: Sequence[Data]) -> None:
+        self._proposed, self._refused = None, reasons
+
+    def advance(self, now: float, schedule: Data) -> None:
+        """Take in a round's news."""
+        self.now = now
+        self.refusals, self._refused = self._refused, ()
+        self._commit(schedule["finished"])
+        jobs = self._jobs
+        self.finished_at = schedule["finished_at"]
+        self.finished = finished = []
+        for name in schedule["finished"]:
+            job = jobs.pop(name)
+            finished.append(job)
+            self.ledger.give(name, job.shape, job.placement)
+            self._set_placement(job, None)
+        self.updated = [self._update(fields) for fields in schedule["updated"]]
+        self.arrived = [self._admit(fields) for fields in schedule["arrived"]]
+        if self._newcomers:
+            self.arrived[:0] = [job for job in self._newcomers if job.id in jobs]
+            self._newcomers = []
+        for node in schedule["nodes"]:
+            self._node_descriptions[node["id"]] = node
+            self.ledger.update(node)
+
+    def snapshot(self) -> Data:
+        def described(job: JobView) -> Data:
+            return {**job.fields, "placement": job.placement}
+
+        return {
+            "now": self.now,
+            "slot": self.slot,
+            "start_delay": self.start_delay,
+            "nodes": self._node_descriptions,
+            "jobs": [described(job) for job in self.jobs],
+            "finished": [[described(job) for job in self.finished], self.finished_at],
+            "named": [[j.id for j in js] for js in (self.arrived, self.updated, self._newcomers)],
+            "refusals": [self.refusals, self._refused],
+            "proposed": self._proposed,
+        }
+
+    @classmethod
+    def restored(cls, state: Data) -> "View":
+        view = cls(state["now"], state)
+        view.arrived, view.updated, view._newcomers = (
+            [view._jobs[name] for name in names] for names in state["named"]
+        )
+        finished, view.finished_at = state["finished"]
+        view.finished = [JobView(view, fields, view._shape(fields)) for fields in finished]
+        view.refusals, view._refused = state["refusals"]
+        view._proposed = state["proposed"]
+        return view
+
+    def _commit(self, finished: Sequence[str]) -> None:
+        plan, proposed, self._plan, self._proposed = self._plan, self._proposed, None, None
+        booked = plan.booked if plan else {}
+        unplanned = []
+        for name, entry in proposed.items() if proposed else ():
+            job = self._jobs.get(name)
+            if job is not None and booked.get(job) == entry["placement"]:
+                self._set_placement(job, booked.pop(job))
+            elif job is not None:
+                unplanned.append((job, as_placement(entry["placement"])))
+        if plan:
+            plan.undo()
+        if unplanned:
+            # In live mode, the entry for a job that finished meanwhile was dropped unchecked.
+            gone = set(finished)
+            for job, placement in unplanned:
+                if job.id not in gone:
+                    self._move(job, placement)
+
+    def _shape(self, fields: Data) -> Shape:
+        if fields["shape"] not in self._shapes:
+            self._shapes[fields["shape"]] = Shape.from_description(fields, self.ledger.resources)
+        return self._shapes[fields["shape"]]
+
+    def _admit(self, fields: Data) -> JobView:
+        job = JobView(self, fields, self._shapes.get(fields["shape"]) or self._shape(fields))
+        self._jobs[job.id] = self._waiting[job.id] = job
+        if job.order < self._last_order:
+            self._jobs_sorted = self._waiting_sorted = False
+        else:
+            self._last_order = job.order
+        if placement := fields.pop("placement"):
+            self._move(job, as_placement(placement))
+        elif self._orderings:
+            self._reorder(job, True)
+        return job
+
+    def _update(self, fields: Data) -> JobView:
+        job = self._jobs[fields["id"]]
+        job.fields.update(fields)
+        if "placement" in fields:
+            self._move(job, as_placement(job.fields.pop("placement")))
+        elif self._orderings:
+            self._reorder(job, True)
+        return job
+
+    def _move(self, job: JobView, placement: Placement) -> None:
+        self.ledger.give(job.id, job.shape, job.placement)
+        self.ledger.take(job.id, job.shape, placement)
+        self._set_placement(job, placement)
+
+    def _set_placement(self, job: JobView, placement: Placement | None) -> None:
+        """None means that the job has finished."""
+        previous, job.placement = job.placement, placement or ()
+        if placement == ():
+            if previous:
+                self._waiting[job.id] = job
+                self._waiting_sorted = False
+        elif not previous:
+            del self._waiting[job.id]
+        if self._orderings:
+            self._reorder(job, placement is not None)
+        if self._tenant_use:
+            self._tenant_use.move(job, previous)
+
+    def _reorder(self, job: JobView, active: bool) -> None:
+        for (_, _, running), ordering in self._orderings.items():
+            ordering.discard(job)
+            if active and running == bool(job.placement):
+                ordering.add(job)
+
+    def _ordering(self, key: Key, lane: Callable[[JobView], Hashable], running: bool) -> Ordering:
+        ordering = self._orderings.get((key, lane, running))
+        if ordering is None:
+            if len(self._orderings) == _MOST_ORDERINGS:  # a new lambda in every round
+                del self._orderings[next(iter(self._orderings))]
+            ordering = self._orderings[key, lane, running] = Ordering(key, lane)
+            for job in self._jobs.values():
+                if running == bool(job.placement):
+                    ordering.add(job)
+        return ordering
+
+
+def _submission(job: JobView) -> int:
+    return 0

@@ -1,0 +1,100 @@
+"""Running a policy in this process for a run in another."""
+
+import time
+from collections.abc import Callable
+
+import zmq
+
+from emulator.components.scheduler import Scheduler
+from emulator.config.fields import Origin
+from emulator.hub.codec import PROTOCOL, decode, encode
+from emulator.hub.message import HUB, SCHEDULER, Message
+from emulator.hub.port import HEARTBEAT_LAPSE_MS, HEARTBEAT_MS
+from emulator.policies.registry import policy_class, short_name, start_policy, traits
+from emulator.support.data import Data
+from emulator.support.errors import InputError, RunError
+
+_LAST_WORDS_MS = 500
+
+
+def attach(
+    policy: str,
+    endpoint: str,
+    options: Data | None = None,
+    *,
+    timeout: float = 30.0,
+    on_attached: Callable[[], None] | None = None,
+) -> Data:
+    """Schedule for the run at `endpoint` until it ends. Returns its summary.
+
+    `options` override the run's `[scheduler.options]`. The run must answer within `timeout`.
+    """
+    cls, label = policy_class(policy, "attach"), short_name(policy)
+    with zmq.Context[zmq.Socket[bytes]]() as context, Link(context, endpoint) as link:
+        # Options may change a policy's triggers, so fetch them before saying what those are.
+        link.send((0.0, SCHEDULER, HUB, "hello", {"protocol": PROTOCOL, "peek": True}))
+        greeting = link.receive(timeout)[4]
+        chosen = greeting["options"] | (options or {})
+        started = start_policy(cls, chosen, greeting["seed"], Origin(label))
+        scheduler = Scheduler(started, label)
+        link.send((0.0, SCHEDULER, HUB, "hello", {"protocol": PROTOCOL, **traits(started, label)}))
+        while True:
+            message = link.receive()
+            if message[3] == "end":
+                summary: Data = message[4]["summary"]
+                return summary
+            if message[3] == "welcome" and on_attached:
+                on_attached()
+            if message[3] in scheduler.handlers:
+                for reply in scheduler.handle(message):
+                    link.send(reply)
+
+
+class Link:
+    """A DEALER socket that notices when the run has gone."""
+
+    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], endpoint: str) -> None:
+        self._endpoint = endpoint
+        self._socket = socket = context.socket(zmq.DEALER)
+        socket.linger = 0
+        socket.ipv6 = "[" in endpoint
+        socket.heartbeat_ivl, socket.heartbeat_timeout = HEARTBEAT_MS, HEARTBEAT_LAPSE_MS
+        self._monitor = socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+        self._poller = zmq.Poller()
+        self._poller.register(socket, zmq.POLLIN)
+        self._poller.register(self._monitor, zmq.POLLIN)
+        try:
+            socket.connect(endpoint)
+        except zmq.ZMQError:
+            self.__exit__()
+            raise InputError(
+                f"--endpoint {endpoint}: should be tcp://HOST:PORT or ipc://PATH"
+            ) from None
+
+    def __enter__(self) -> "Link":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._socket.disable_monitor()
+        self._monitor.close(0)
+        self._socket.close()
+
+    def send(self, message: Message) -> None:
+        self._socket.send(encode(message))
+
+    def receive(self, timeout: float | None = None) -> Message:
+        began = time.monotonic()
+        ready = self._poller.poll(None if timeout is None else int(timeout * 1000))
+        if not ready:
+            raise RunError(
+                f"no run answered at {self._endpoint} in {time.monotonic() - began:.0f} s"
+            )
+        if ready[0][0] is not self._socket and not self._socket.poll(_LAST_WORDS_MS):
+            raise RunError(f"the run at {self._endpoint} closed the connection")
+        try:
+            message = decode(self._socket.recv())
+        except ValueError as error:
+            raise RunError(f"{self._endpoint} is not a run: {error}") from None
+        if message[3] == "error":
+            raise RunError(f"the run at {self._endpoint} answered: {message[4]['message']}")
+        return message

@@ -1,0 +1,116 @@
+"""Checking a run's inputs, and building its components from them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from emulator.cluster.service import Service
+from emulator.cluster.world import World
+from emulator.components.generator import Generator
+from emulator.components.progressor import Progressor
+from emulator.components.statsor import Statsor
+from emulator.components.timer import Timer
+from emulator.config.loading import Overrides, ParamsSource, read_params
+from emulator.config.schema import EXTERNAL, Params
+from emulator.hub.message import Component
+from emulator.jobs import kind_class
+from emulator.outputs.figures import Figures
+from emulator.outputs.sink import Sink
+from emulator.policies import Policy
+from emulator.policies.registry import built_in, policy_class, short_name, start_policy
+from emulator.support.data import Data
+from emulator.support.discovery import modules
+from emulator.support.errors import InputError
+from emulator.support.streams import derive_seed
+from emulator.workloads.sources import generator_settings, open_workload
+from emulator.workloads.workload import Workload
+
+
+def load_params(source: ParamsSource | Params, overrides: Overrides = None) -> Params:
+    if not isinstance(source, Params):
+        return read_params(source, overrides, generator_settings)
+    return read_params(source.resolved(), overrides, generator_settings) if overrides else source
+
+
+@dataclass
+class Setup:
+    """Checked inputs, from which any number of runs can be built."""
+
+    params: Params
+    workload: Workload
+    policy_class: type[Policy] | None
+    """None for an external scheduler."""
+
+    @classmethod
+    def of(cls, params: Params, workload: Workload | None = None) -> "Setup":
+        name = params.scheduler.policy
+        found = (
+            None
+            if name == EXTERNAL
+            else policy_class(name, params.origin.locate("scheduler.policy"))
+        )
+        workload = workload or open_workload(params)
+        if not params.cluster.size:
+            raise params.error("cluster.nodes", "is required, unless cluster.groups is given")
+        if found and not _handles(found, workload.kinds):
+            able = [n for n in built_in() if _handles(policy_class(n, n), workload.kinds)]
+            raise params.error(
+                "scheduler.policy",
+                f"{short_name(name)} cannot schedule {' and '.join(workload.kinds)} jobs;"
+                f" these can: {', '.join(able)}",
+            )
+        return cls(params, workload, found)
+
+    @property
+    def label(self) -> str:
+        return short_name(self.params.scheduler.policy)
+
+    def about(self) -> Data:
+        return {
+            "policy": self.label,
+            "seed": self.params.seed,
+            "jobs": self.workload.count,
+            "kinds": list(self.workload.kinds),
+            "arrival": self.workload.arrival,
+            "distribution": self.workload.distribution,
+            "trace_hash": self.workload.trace_hash,
+            "notes": [*self.params.notes, *self.workload.notes],
+        }
+
+    def resolved_params(self, policy: Policy | None) -> Data:
+        tables = self.params.resolved()
+        if policy is not None:
+            # Only those that were given, so that the file still suits another policy.
+            options = policy.options.model_dump(exclude_unset=True, exclude_none=True)
+            tables["scheduler"]["options"] = options
+        return tables
+
+    def new_policy(self) -> Policy:
+        if self.policy_class is None:
+            raise InputError("an external scheduler has no policy in this process")
+        params, seed = self.params, derive_seed(self.params.seed, "policy")
+        return start_policy(self.policy_class, params.scheduler.options, seed, params.origin)
+
+    def new_world(self) -> World:
+        services: list[type[Service]] = [kind_class(kind) for kind in self.workload.kinds]
+        for module in modules("emulator.cluster.services"):
+            if module.SERVICE.wanted(self.params, self.workload.fields):
+                services.append(module.SERVICE)
+        return World(self.params, self.workload.count, services)
+
+    def components(self, world: World, sink: Sink, *, paced: bool = True) -> list[Component]:
+        """All but the Scheduler."""
+        clock = self.params.clock
+        return [
+            Timer(clock.pace if paced else None),
+            Generator(self.workload.jobs),
+            Progressor(world),
+            Statsor(Figures(self.about(), self.workload.kinds, clock.slot), sink),
+        ]
+
+
+def extra_columns(world: World) -> list[str]:
+    return list(dict.fromkeys(c for service in world.services.values() for c in service.columns))
+
+
+def _handles(policy: type[Policy], kinds: Iterable[str]) -> bool:
+    return policy.kinds is None or set(kinds) <= set(policy.kinds)

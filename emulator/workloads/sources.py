@@ -1,0 +1,37 @@
+"""Opening the workload that params name."""
+
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from emulator.config.schema import Params
+from emulator.config.workload import WorkloadParams
+from emulator.support.discovery import module_names
+from emulator.support.errors import excerpt, suggest
+from emulator.workloads.workload import Workload
+
+_GENERATORS = "emulator.workloads.generators"
+
+
+def generator_names() -> list[str]:
+    return [name.replace("_", "-") for name in module_names(_GENERATORS)]
+
+
+def generator_settings(name: str) -> type[WorkloadParams]:
+    settings: type[WorkloadParams] = _generator(name).Settings
+    return settings
+
+
+def open_workload(params: Params) -> Workload:
+    if params.workload.trace is not None:
+        from emulator.workloads.traces import read_trace
+
+        return read_trace(Path(params.workload.trace), params)
+    workload: Workload = _generator(params.workload.generator).generate(params.workload, params)
+    return workload
+
+
+def _generator(name: str) -> ModuleType:
+    if name not in generator_names():
+        raise LookupError(f"unknown generator {excerpt(name)}; {suggest(name, generator_names())}")
+    return import_module(f"{_GENERATORS}.{name.replace('-', '_')}")

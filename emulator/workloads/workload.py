@@ -1,0 +1,33 @@
+"""A run's jobs, wherever they come from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from emulator.cluster.job import JobSpec
+
+
+@dataclass
+class Workload:
+    jobs: Callable[[], Iterator[JobSpec]]
+    """Each call yields the same specs again, in order of `submit`. Nobody may change a spec."""
+    count: int
+    """How many jobs are reported on. Any that follow them only keep the cluster loaded."""
+    kinds: tuple[str, ...]
+    fields: frozenset[str] = frozenset()
+    """The optional fields that some of the specs have."""
+    arrival: str = "trace"
+    distribution: str = "trace"
+    """With `arrival`, a word for `exp-stats.txt`."""
+    trace_hash: str | None = None
+    notes: list[str] = field(default_factory=list)
+    """What the user should be told, such as which rows were dropped."""
+
+    @classmethod
+    def of(
+        cls, specs: list[JobSpec], arrival: str = "trace", distribution: str = "trace"
+    ) -> "Workload":
+        """The workload of a list of specs. It sorts them by `submit`, ties staying in order."""
+        specs.sort(key=lambda spec: spec["submit"])
+        kinds = tuple(sorted({spec["kind"] for spec in specs}))
+        fields = frozenset[str]().union(*specs)
+        return cls(lambda: iter(specs), len(specs), kinds, fields, arrival, distribution)
