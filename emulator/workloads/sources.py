@@ -22,6 +22,11 @@ def generator_settings(name: str) -> type[WorkloadParams]:
     return settings
 
 
+def open_inputs(params: Params, workload: Workload | None = None) -> tuple[Params, Workload]:
+    """The workload, and the params with any cluster that comes from a file or from the jobs."""
+    return params, workload or open_workload(params)
+
+
 def open_workload(params: Params) -> Workload:
     if params.workload.trace is not None:
         from emulator.workloads.traces import read_trace
