@@ -1,0 +1,111 @@
+"""What every Gymnasium environment shares: seeded runs of the engine, stepped by actions."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from emulator.config.loading import Overrides, ParamsSource
+from emulator.config.schema import Params
+from emulator.learning.evaluation import with_policy
+from emulator.learning.seeds import TRAINING, reseeded
+from emulator.policies import Decision, View
+from emulator.runtime.emulation import Emulation
+from emulator.runtime.setup import Setup, load_params
+from emulator.support.archive import Array
+from emulator.support.data import Data
+from emulator.support.errors import InputError, RunError, excerpt
+
+
+class EmulatorEnv(gymnasium.Env[Array, int], ABC):
+    """An episode is a run, and `reset(seed=N)` starts the run that has `seed = N`.
+
+    A subclass sets `observation_space` and a discrete `action_space`.
+    """
+
+    metadata = {"render_modes": []}
+    emulation: Emulation
+    view: View
+    """The view of the open round, or of the last one once the run is over."""
+
+    def __init__(
+        self,
+        params: ParamsSource | Params,
+        overrides: Overrides,
+        policy: str,
+        options: Data | None = None,
+    ) -> None:
+        """`policy` and its `options` say when a decision is due and what the view holds.
+
+        It takes the place of the params' policy, and decides only on `advance(None)`.
+        """
+        self.params = with_policy(load_params(params, overrides), policy, options or {})
+        self.setup = Setup.of(self.params)
+        self.over = True
+        self._observation: Array | None = None
+
+    @abstractmethod
+    def begin(self) -> None:
+        """Set up for a new episode. Its first round is open."""
+
+    @abstractmethod
+    def observe(self) -> Array:
+        """A new array. Like `allowed`, it is not called once the run is over."""
+
+    @abstractmethod
+    def act(self, action: int) -> float:
+        """Carry out any action, masked or not, and return its reward."""
+
+    def allowed(self) -> Array:
+        return np.ones(self._actions, dtype=bool)
+
+    def action_masks(self) -> Array:
+        """True for each action that makes sense now."""
+        return np.ones(self._actions, dtype=bool) if self.over else self.allowed()
+
+    def advance(self, decision: Decision | None) -> None:
+        """Answer the open round, and run until the next one or the end."""
+        self.emulation.decide(decision)
+        self._open_round()
+
+    def reset(self, *, seed: int | None = None, options: Data | None = None) -> tuple[Array, Data]:
+        super().reset(seed=seed)
+        if seed is None:
+            seed = int(self.np_random.integers(TRAINING.start, TRAINING.stop))
+        params = reseeded(self.params, seed)
+        same_jobs = params.workload.trace is not None
+        self.setup = replace(self.setup, params=params) if same_jobs else Setup.of(params)
+        self.emulation = Emulation(self.setup)
+        self._open_round()
+        if not self.over:
+            self.begin()
+        if self.over:
+            raise InputError(f"{params.origin.name}: the run ends before any decision is due")
+        self._observation = self.observe()
+        return self._observation, {}
+
+    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        if self.over or self._observation is None:
+            raise RunError("no episode is under way; call reset first")
+        if not 0 <= action < self._actions:
+            raise InputError(f"action {excerpt(action)} is not in {self.action_space}")
+        reward = self.act(int(action))
+        summary = self.emulation.summary
+        if summary is None:
+            self._observation = self.observe()
+            return self._observation, reward, False, False, {}
+        cut_short = bool(summary["unfinished"] or summary["not_submitted"])
+        return self._observation.copy(), reward, not cut_short, cut_short, {"summary": summary}
+
+    @property
+    def _actions(self) -> int:
+        assert isinstance(self.action_space, gymnasium.spaces.Discrete)
+        return int(self.action_space.n)
+
+    def _open_round(self) -> None:
+        view = self.emulation.next_decision()
+        self.over = view is None
+        if view is not None:
+            self.view = view
