@@ -1,0 +1,220 @@
+"""Energy and money, for any run whose nodes have a draw or a price."""
+
+from collections.abc import Set
+from typing import Protocol, runtime_checkable
+
+from emulator.cluster.draw import Draw
+from emulator.cluster.nodes import DOWN, OFF, Node
+from emulator.cluster.service import Service
+from emulator.cluster.shape import UNIT
+from emulator.cluster.world import World
+from emulator.config.cluster import NodeGroup
+from emulator.config.power import PowerKeys
+from emulator.config.schema import Params
+from emulator.config.sections.energy import EnergyParams
+from emulator.support.data import Data
+
+HOUR = 3600.0
+_SAVED = ("joules", "since", "peak", "rent", "slot_start", "slot_joules", "energy_money")
+
+
+@runtime_checkable
+class UsesFreeCores(Protocol):
+    """A kind whose tasks keep cores busy without reserving them."""
+
+    def cores_wanted(self, node: int) -> float: ...
+
+
+class Power(Service):
+    """Draws are constant between events, so the integrals are exact."""
+
+    name = "power"
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        params = world.params
+        self._groups = groups = params.cluster.filled_groups()
+        self._settings = params.section(EnergyParams)
+        self._draws = [_draw(params, index, group) for index, group in enumerate(groups)]
+        self.full_watts = sum(d.peak * g.nodes for d, g in zip(self._draws, groups, strict=True))
+        """What the cluster would draw at full load, at its first size."""
+        self._rented = any(group.node_price is not None for group in groups)
+        self._check()
+        self._group_of = [index for index, group in enumerate(groups) for _ in range(group.nodes)]
+        self._group_of += [len(groups) - 1] * (len(world.nodes) - len(self._group_of))
+        self._sharers = [s for s in world.services.values() if isinstance(s, UsesFreeCores)]
+        self._label_nodes()
+
+        # Whole microwatts, so that sums neither drift nor depend on the order of changes.
+        self._node_draw = [0] * len(world.nodes)
+        self._group_draw = [0] * len(groups)
+        self._node_on = [False] * len(world.nodes)
+        self._group_on = [0] * len(groups)
+        self._since = self._slot_start = 0.0
+        self._joules = [0.0] * len(groups)
+        self._slot_joules = self._peak = self._rent = self._energy_money = 0.0
+
+    @classmethod
+    def wanted(cls, params: Params, fields: Set[str]) -> bool:
+        tables = (params.cluster, *params.cluster.groups)
+        return params.has(EnergyParams) or any(
+            getattr(table, key) is not None for table in tables for key in PowerKeys.model_fields
+        )
+
+    def joules(self) -> float:
+        """What the nodes have drawn so far."""
+        elapsed = self.world.now - self._since
+        return sum(self._joules) + sum(self._group_draw) / UNIT * elapsed
+
+    def start(self) -> None:
+        self._since = self._slot_start = self.world.now
+        self._measure_all()
+
+    def residents_changed(self, nodes: list[int]) -> None:
+        self._integrate()
+        for node in nodes:
+            self._measure(node)
+
+    def node_changed(self, node: Node) -> None:
+        self.residents_changed([node.id])
+
+    def close_slot(self) -> Data:
+        self._integrate()
+        figures = {}
+        if self.full_watts:
+            joules, length = sum(self._joules), self._since - self._slot_start
+            watts = (joules - self._slot_joules) / length if length else 0.0
+            figures = {"watts": round(watts, 3), "energy_wh": round(joules / HOUR, 6)}
+            self._slot_joules, self._slot_start = joules, self._since
+        if self._rented or self._settings.price is not None:
+            figures["money"] = round(self._energy_money + self._rent, 6)
+        return figures
+
+    def summary(self) -> Data:
+        self._integrate()
+        figures: Data = {}
+        if self.full_watts:
+            joules, now = sum(self._joules), self.world.now
+            by_group: dict[str, float] = {}
+            for index, group in enumerate(self._groups):
+                name = group.name or str(index)
+                by_group[name] = by_group.get(name, 0.0) + self._joules[index] / HOUR
+            figures = {
+                "energy_wh": round(joules / HOUR, 6),
+                "energy_wh_by_group": {name: round(wh, 6) for name, wh in by_group.items()},
+                "avg_watts": round(joules / now, 3) if now else None,
+                "peak_watts": round(self._peak, 3),
+            }
+        if self._rented or self._settings.price is not None:
+            figures |= {
+                "money": round(self._energy_money + self._rent, 6),
+                "money_for_energy": round(self._energy_money, 6),
+                "money_for_nodes": round(self._rent, 6),
+            }
+        return figures
+
+    def snapshot(self) -> Data:
+        return {name: getattr(self, f"_{name}") for name in _SAVED}
+
+    def restore(self, state: Data) -> None:
+        for name in _SAVED:
+            setattr(self, f"_{name}", state[name])
+        for node in self._label_nodes():  # a branch may have changed a draw
+            self.world.publish(node)
+        self._measure_all()
+
+    def _check(self) -> None:
+        if self.full_watts:
+            return
+        params, lacking = self.world.params, "no node draws power; set cluster.power"
+        if any(group.gpu_busy_watts for group in self._groups):
+            raise params.error("cluster.gpu_busy_watts", "has no effect, as no such node has GPUs")
+        if params.has(EnergyParams):
+            raise params.error("energy", f"{lacking}, or the GPUs' idle and busy watts")
+        if any(group.sleep_fraction is not None for group in self._groups):
+            raise params.error("cluster.sleep_fraction", lacking)
+
+    def _label_nodes(self) -> list[int]:
+        """Returns the nodes whose label this changed."""
+        labels = [draw._asdict() if draw.peak else None for draw in self._draws]
+        changed = []
+        for node, group in zip(self.world.nodes, self._group_of, strict=True):
+            if labels[group] and node.labels.get("power") != labels[group]:
+                node.labels = {**node.labels, "power": labels[group]}
+                changed.append(node.id)
+        return changed
+
+    def _integrate(self) -> None:
+        elapsed = self.world.now - self._since
+        if elapsed <= 0:
+            return
+        self._since = self.world.now
+        for index, group in enumerate(self._groups):
+            self._joules[index] += self._group_draw[index] / UNIT * elapsed
+            if group.node_price:
+                self._rent += group.node_price * self._group_on[index] * elapsed / HOUR
+        watts = sum(self._group_draw) / UNIT
+        self._peak = max(self._peak, watts)
+        if price := self._settings.price:
+            self._energy_money += price * self._settings.pue * watts / 1000 * elapsed / HOUR
+
+    def _measure_all(self) -> None:
+        for node in range(len(self.world.nodes)):
+            self._measure(node)
+
+    def _measure(self, node: int) -> None:
+        group = self._group_of[node]
+        on = self.world.nodes[node].state not in (DOWN, OFF)
+        draw = round(self._watts(node, self._draws[group]) * UNIT) if on else 0
+        self._group_draw[group] += draw - self._node_draw[node]
+        self._group_on[group] += on - self._node_on[node]
+        self._node_draw[node], self._node_on[node] = draw, on
+
+    def _watts(self, node: int, draw: Draw) -> float:
+        world = self.world
+        if not world.residents[node]:
+            return draw.curve[0] if node in world.ledger.held else draw.empty
+        capacity = world.nodes[node].capacity
+        cores, gpus = capacity.get("cpu"), capacity.get("gpu")
+        busy_gpus = self._busy(node, "gpu") if gpus else 0.0
+        load = 0.0 if cores or gpus else 1.0
+        if cores:
+            wanted = sum([kind.cores_wanted(node) for kind in self._sharers])
+            load = (self._busy(node, "cpu") + wanted) / cores
+        # GPUs with watts of their own leave the curve to the cores.
+        if gpus and not (cores and draw.per_busy_gpu):
+            load = max(load, busy_gpus / gpus)
+        return draw.watts(load, busy_gpus)
+
+    def _busy(self, node: int, resource: str) -> float:
+        """How much of a resource the node's jobs use."""
+        ledger = self.world.ledger
+        pool = ledger.pools[resource]
+        if not pool.free[node]:
+            for job in self.world.residents[node].values():
+                if job.shape.exclusive:  # it books the whole node, whatever it uses
+                    return sum(
+                        job.shape.roles[role].demand.get(resource, 0) * count
+                        for on, role, count in job.placement
+                        if on == node
+                    )
+        held = ledger.held[node].get(resource, 0) if node in ledger.held else 0
+        return max(0.0, (pool.capacity[node] - pool.free[node]) / UNIT - held)
+
+
+def _draw(params: Params, index: int, group: NodeGroup) -> Draw:
+    idle, busy = group.gpu_idle_watts, group.gpu_busy_watts
+    table = f"cluster.groups.{index}" if params.cluster.groups else "cluster"
+    if (idle is None) != (busy is None):
+        given, missing = ("busy", "idle") if idle is None else ("idle", "busy")
+        raise params.error(f"{table}.gpu_{missing}_watts", f"is required with gpu_{given}_watts")
+    if idle is not None and busy is not None and busy <= idle:
+        cause = f"should be above gpu_idle_watts, which is {idle:g}"
+        raise params.error(f"{table}.gpu_busy_watts", cause)
+    gpus, per_busy_gpu = group.gpu or 0, (busy or 0.0) - (idle or 0.0)
+    curve = [watts + gpus * (idle or 0.0) for watts in group.power or (0.0, 0.0)]
+    sleep = 1.0 if group.sleep_fraction is None else group.sleep_fraction
+    return Draw(curve, per_busy_gpu, curve[0] * sleep, curve[-1] + gpus * per_busy_gpu)
+
+
+SERVICE = Power
