@@ -1,0 +1,7 @@
+"""Policies that give each `shared` task a host."""
+
+POLICIES = {
+    "random": "simple:RandomHost",
+    "least-loaded": "simple:LeastLoaded",
+    "greedy-energy": "simple:GreedyEnergy",
+}
