@@ -125,7 +125,8 @@ class Trainer:
         for name, value in figures.items():
             if not math.isfinite(value):
                 raise self._diverged(stage, f"{name} became {value}")
-        row = {"stage": stage.name, "round": at.round, "episodes": learner.episodes, **figures}
+        row: Data = {"stage": stage.name, "round": at.round, "episodes": learner.episodes}
+        row |= figures
         if not all(np.isfinite(array).all() for array in learner.model().arrays.values()):
             raise self._diverged(stage, "a weight stopped being finite")
         at.rows.append(row)
