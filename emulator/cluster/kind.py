@@ -23,7 +23,8 @@ class Kind(Service, ABC, Generic[AnyJob]):
 
     def unfit(self, job: AnyJob) -> str | None:
         """Why the job could never run on this cluster, if so."""
-        return self.world.shapes.why_unfit(job.shape)
+        fixed = self.world.news.traits.get("fixed_sizes", False)
+        return self.world.shapes.why_unfit(job.shape, as_requested=fixed)
 
     # What the scheduler sees.
 

@@ -12,7 +12,13 @@ from emulator.policies.decision import tidy_decision
 from emulator.support.data import Data
 from emulator.support.errors import RunError, excerpt
 
-_FLAGS = {"oracle": False, "fill_estimates": False, "only_when_waiting": False, "observe": True}
+_FLAGS = {
+    "oracle": False,
+    "fill_estimates": False,
+    "only_when_waiting": False,
+    "observe": True,
+    "fixed_sizes": False,
+}
 
 
 class ProtocolError(ValueError):

@@ -36,6 +36,8 @@ class Policy(ABC):
     """Skip the rounds in which every job has a placement."""
     observe: bool = True
     """Whether it reads measurements such as `job.progress`. Going without is faster."""
+    fixed_sizes: bool = False
+    """Whether it gives each job what it requests or nothing, so one too large is rejected."""
     stateless: bool = False
     """Whether it remembers nothing between rounds, so that a snapshot of it is empty."""
     kinds: ClassVar[Collection[str] | None] = None

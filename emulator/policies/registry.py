@@ -88,6 +88,7 @@ def traits(policy: Policy, name: str) -> Data:
         "fill_estimates": bool(policy.fill_estimates),
         "only_when_waiting": bool(policy.only_when_waiting),
         "observe": bool(policy.observe),
+        "fixed_sizes": bool(policy.fixed_sizes),
     }
 
 

@@ -16,6 +16,7 @@ class RigidOptions(PolicyOptions):
 class RigidPolicy(Policy):
     Options: ClassVar[type[PolicyOptions]] = RigidOptions
     only_when_waiting = True
+    fixed_sizes = True
     stateless = True
 
     def start(self) -> None:
