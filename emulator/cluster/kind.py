@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from emulator.cluster.job import Job, JobSpec
 from emulator.cluster.service import Service
 from emulator.cluster.shape import Placement
+from emulator.config.schema import Params
 from emulator.support.data import Data
 
 AnyJob = TypeVar("AnyJob", bound=Job)
@@ -16,6 +17,11 @@ class Kind(Service, ABC, Generic[AnyJob]):
 
     entry_keys: ClassVar[frozenset[str]] = frozenset()
     """What a job's entry in `allocate` may hold beside `placement`."""
+
+    @classmethod
+    def scheduled(cls, params: Params) -> bool:
+        """False if the kind hides its jobs and places them itself, so that any policy will do."""
+        return True
 
     @abstractmethod
     def create(self, spec: JobSpec) -> AnyJob:

@@ -20,13 +20,26 @@ Shares = list[tuple[int, int, int]]
 class Pool:
     """One resource across the nodes, in millionths."""
 
-    __slots__ = ("capacity", "free", "levels", "open", "spare", "top", "total", "up", "used")
+    __slots__ = (
+        "capacity",
+        "free",
+        "held",
+        "levels",
+        "open",
+        "spare",
+        "top",
+        "total",
+        "up",
+        "used",
+    )
 
     def __init__(self, capacity: list[int], up: bytearray) -> None:
         self.capacity = capacity
         self.up = up
         self.free = list(capacity)
         self.used = 0
+        self.held = 0
+        """The part of `used` that is in no placement."""
         self.total = 0
         """The capacity of the nodes that are not off."""
         self.spare = 0
@@ -166,7 +179,9 @@ class Ledger:
         """Set what the cluster itself holds on a node."""
         before = self.held.pop(node, {})
         for resource, pool in self.pools.items():
-            pool.add(node, units(before.get(resource, 0)) - units(amounts.get(resource, 0)))
+            if more := units(amounts.get(resource, 0)) - units(before.get(resource, 0)):
+                pool.add(node, -more)
+                pool.held += more
         if any(amounts.values()):
             self.held[node] = dict(amounts)
 

@@ -40,7 +40,7 @@ class Meter:
         world = self._world
         elapsed = time - world.now
         for index, pool in self._pools:
-            self._used[index] += pool.used * elapsed
+            self._used[index] += (pool.used - pool.held) * elapsed
             self._offered[index] += pool.total * elapsed
         self._node_seconds += world.ledger.size * elapsed
         if world.advancing:

@@ -1,6 +1,6 @@
 """What the scheduler has not been told yet."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from emulator.cluster.job import Job
 from emulator.cluster.ledger import Ledger
@@ -12,8 +12,9 @@ TRIGGERS = ("slot", "arrival", "completion", "release", "node")
 class News:
     """Notes which jobs and nodes changed, and describes them only when a round is sent."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, residents: Sequence[Mapping[str, Job]]) -> None:
         self._ledger = ledger
+        self._residents = residents
         self.traits: Data = {}
         """What the scheduler said of itself in `hello`."""
         self.triggers: frozenset[str] = frozenset()
@@ -60,7 +61,7 @@ class News:
             "finished": self.finished,
             "finished_at": self.finished_at,
             "updated": self._updates() if self.changed or self.moved else [],
-            "nodes": [self._ledger.describe(n) for n in sorted(self.nodes)] if self.nodes else [],
+            "nodes": [self._describe_node(n) for n in sorted(self.nodes)] if self.nodes else [],
         }
         self._clear()
         return payload
@@ -69,7 +70,7 @@ class News:
         """The nodes and jobs of `welcome`, after which there is no news."""
         self._clear()
         return {
-            "nodes": [self._ledger.describe(node.id) for node in self._ledger.nodes],
+            "nodes": [self._describe_node(node.id) for node in self._ledger.nodes],
             "jobs": self._describe_all(job for job in jobs if job.visible),
         }
 
@@ -79,6 +80,19 @@ class News:
         self.changed.clear()
         self.moved.clear()
         self.nodes.clear()
+
+    def _describe_node(self, node: int) -> Data:
+        """`held` includes hidden jobs, and `capacity` is what it leaves for placements."""
+        description = self._ledger.describe(node)
+        held = dict(description["held"])
+        for job in self._residents[node].values():
+            for on, role, count in () if job.visible else job.placement:
+                for resource, amount in job.shape.roles[role].demand.items() if on == node else ():
+                    held[resource] = held.get(resource, 0) + amount * count
+        if held:
+            left = {r: whole - held.get(r, 0) for r, whole in description["capacity"].items()}
+            description.update(held=held, capacity=left)
+        return description
 
     def _describe_all(self, jobs: Iterable[Job]) -> list[Data]:
         described = [self._describe(job) for job in jobs]

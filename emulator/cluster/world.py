@@ -43,12 +43,12 @@ class World:
         self.nodes = self.ledger.nodes
         self.shapes = Shapes(self.nodes)
         self.timers = Timers()
-        self.news = News(self.ledger)
+        self.residents: list[dict[str, Job]] = [{} for _ in self.nodes]
+        self.news = News(self.ledger, self.residents)
         self.records = Records()
         self.streams: dict[str, Random] = {}
         self.jobs: dict[str, Job] = {}
         """The active jobs, in submission order."""
-        self.residents: list[dict[str, Job]] = [{} for _ in self.nodes]
         self.counters: dict[str, float] = {}
         """The running totals of the `counters` in decisions."""
         self.reported = self.unaccounted = reported
@@ -180,11 +180,14 @@ class World:
             news.due = True
 
     def hold(self, node: int, amounts: Mapping[str, float]) -> None:
-        """Set what the cluster holds on a node outside any placement, such as idle pods."""
+        """Set what the cluster holds on a node outside any placement, such as idle pods.
+
+        The scheduler hears of it. The run folder does not, unless `publish` follows.
+        """
         self.ledger.hold(node, amounts)
         if self._on_residents:
             self._touched_nodes.add(node)
-        self.publish(node)
+        self.news.nodes.add(node)
 
     def publish(self, node: int) -> None:
         """Tell the scheduler and the run folder that a node changed, as after setting a label."""
@@ -331,7 +334,7 @@ class World:
             self.waiting -= started
         if self._on_residents:
             self._touched_nodes.update([node for node, _, _ in previous + placement])
-        if shape.shares_gpus:
+        if shape.shares_gpus or not job.visible:
             self.news.nodes.update([node for node, _, _ in previous + placement])
         self.records.allocations.append((self.now, name, cause, gpus, shape.id, placement))
 

@@ -34,7 +34,7 @@ class View:
         self.slot: float = welcome["slot"]
         """The length of a timeslot in seconds."""
         self.start_delay: float = welcome["start_delay"]
-        self.ledger = Ledger([Node.from_description(node) for node in welcome["nodes"]])
+        self.ledger = Ledger([Node.from_description(_whole(node)) for node in welcome["nodes"]])
         self.arrived: list[JobView] = []
         self.finished: list[JobView] = []
         """The jobs that completed since the last round, at the times in `finished_at`."""
@@ -58,7 +58,7 @@ class View:
         self._newcomers = [self._admit(fields) for fields in welcome["jobs"]]
         for node in welcome["nodes"]:
             if node["held"] or node["shared"]:
-                self.ledger.update(node)
+                self.ledger.update(_whole(node))
 
     @property
     def nodes(self) -> Sequence[Node]:
@@ -160,7 +160,7 @@ class View:
             self._newcomers = []
         for node in schedule["nodes"]:
             self._node_descriptions[node["id"]] = node
-            self.ledger.update(node)
+            self.ledger.update(_whole(node))
 
     def snapshot(self) -> Data:
         def described(job: JobView) -> Data:
@@ -271,6 +271,13 @@ class View:
                 if running == bool(job.placement):
                     ordering.add(job)
         return ordering
+
+
+def _whole(node: Data) -> Data:
+    """On the wire a node's capacity leaves out what is held; in a ledger it does not."""
+    if held := node["held"]:
+        return {**node, "capacity": {r: c + held.get(r, 0) for r, c in node["capacity"].items()}}
+    return node
 
 
 def _submission(job: JobView) -> int:

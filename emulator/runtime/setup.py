@@ -51,11 +51,12 @@ class Setup:
         workload = workload or open_workload(params)
         if not params.cluster.size:
             raise params.error("cluster.nodes", "is required, unless cluster.groups is given")
-        if found and not _handles(found, workload.kinds):
-            able = [n for n in built_in() if _handles(policy_class(n, n), workload.kinds)]
+        kinds = [kind for kind in workload.kinds if kind_class(kind).scheduled(params)]
+        if found and not _handles(found, kinds):
+            able = [n for n in built_in() if _handles(policy_class(n, n), kinds)]
             raise params.error(
                 "scheduler.policy",
-                f"{short_name(name)} cannot schedule {' and '.join(workload.kinds)} jobs;"
+                f"{short_name(name)} cannot schedule {' and '.join(kinds)} jobs;"
                 f" these can: {', '.join(able)}",
             )
         return cls(params, workload, found)
