@@ -11,7 +11,7 @@ from emulator.runtime.setup import load_params
 
 DOLLY = (0.23, 0.14, 0.09, 0.03, 0.08, 0.10, 0.04, 0.14, 0.12, 0.021, 0.007, 0.002)
 CASES = [
-    ({"dist": "fixed", "value": 3}, stats.randint(3, 4)),
+    ({"dist": "fixed", "value": 3}, stats.rv_discrete(values=([3], [1.0]))),
     ({"dist": "uniform", "low": 2, "high": 5}, stats.uniform(2, 3)),
     ({"dist": "exponential", "mean": 4}, stats.expon(scale=4)),
     ({"dist": "lognormal", "mean": math.exp(0.125), "sigma": 0.5}, stats.lognorm(0.5)),
@@ -35,7 +35,7 @@ every_case = pytest.mark.parametrize(("table", "reference"), CASES, ids=list(DIS
 def test_moments_and_points_agree_with_scipy(table, reference):
     distribution = as_distribution(table)
     points = distribution.points()
-    assert points == sorted(points)
+    assert [x for x, _ in points] == sorted(x for x, _ in points)
     for order in (1, 2):
         expected = reference.moment(order)
         assert distribution.moment(order) == pytest.approx(expected, rel=1e-6)
