@@ -1,0 +1,284 @@
+"""The elastic kind: from a placement and a batch size to a rate of progress."""
+
+from typing import Any
+
+from emulator.cluster.job import JobSpec
+from emulator.cluster.kind import Kind
+from emulator.cluster.shape import Placement, Shape, role
+from emulator.cluster.world import World
+from emulator.config.sections.training import TrainingParams
+from emulator.jobs.elastic.application import Application, gain, packed
+from emulator.jobs.elastic.batches import AUTO
+from emulator.jobs.elastic.job import ElasticJob, node_counts
+from emulator.jobs.elastic.library import Library
+from emulator.support.data import Data
+from emulator.support.errors import excerpt
+
+
+class Elastic(Kind[ElasticJob]):
+    """A spec has `application`, `gpus` and `batch_size`, and may have `row`, which breaks ties.
+
+    What a segment measures is known once it ends, or at the end of the slot. A job whose batch
+    is `"auto"` then chooses it again.
+    """
+
+    name = "elastic"
+    columns = ("application", "epochs_done", "batch_size")
+    entry_keys = frozenset({"batch_size"})
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self.settings = world.params.section(TrainingParams)
+        self.library = Library(world.params)
+        node_gpus = [int(node.capacity.get("gpu", 0)) for node in world.nodes]
+        if not any(node_gpus):
+            raise world.params.error("cluster.gpu", "should be above 0: elastic jobs need GPUs")
+        self._node_gpus, self._cluster_gpus = max(node_gpus), sum(node_gpus)
+        self._shapes: dict[tuple[int, int], Shape] = {}
+        self._truths: dict[tuple[str, int], Data] = {}
+        self._run_times: dict[tuple[str, int], list[float]] = {}
+        self._unread: dict[str, ElasticJob] = {}
+        """The jobs that have begun a segment in this slot."""
+        self._extrapolated: list[str] = []
+
+    def create(self, spec: JobSpec) -> ElasticJob:
+        application = self.library.get(spec["application"])
+        key = spec["gpus"], max(spec["gpus"], application.limits.max_batch)
+        if key not in self._shapes:
+            self._shapes[key] = self.world.shape({"worker": role({"gpu": 1}, key[0], 1, key[1])})
+        return ElasticJob(spec, self, self._shapes[key], application)
+
+    # What the scheduler sees.
+
+    def declare(self, job: ElasticJob) -> Data:
+        declared = {
+            "application": job.application.name,
+            "batch_size": job.spec["batch_size"],
+            "epochs": len(job.application.epoch_ends),
+            "limits": job.application.limits._asdict(),
+        }
+        if "row" in job.spec:
+            declared["row"] = job.spec["row"]
+        if self.settings.fast_rescale:
+            declared["fast_restart"] = self._fast_restart(job)
+        return declared
+
+    def observe(self, job: ElasticJob) -> Data:
+        model = job.model() if job.batch_size == AUTO else None
+        return {
+            "progress": [job.done, job.since, job.rate],
+            "epoch": job.epoch,
+            "epoch_start": job.epoch_start,
+            "batch_size": job.batch_size,
+            "local_batch": job.local_batch,
+            "passes": job.passes,
+            "steps": job.steps,
+            "gradients": job.gradients,
+            "fit": model and model.fit,
+        }
+
+    def truth(self, job: ElasticJob) -> Data:
+        application, batch = job.application, job.declared_batch
+        if (application.name, batch) not in self._truths:
+            most = min(application.limits.useful_gpus(batch), self._cluster_gpus)
+            self._truths[application.name, batch] = {
+                "work": job.work,
+                "iterations": application.iterations(batch),
+                "step_times": [self._step_time(application, batch, n + 1) for n in range(most)],
+            }
+        counts = packed(min(job.spec["gpus"], self._cluster_gpus), self._node_gpus)
+        duration = application.run_time(counts, batch)
+        return {**self._truths[application.name, batch], "duration": duration}
+
+    def _step_time(self, application: Application, batch: int, gpus: int) -> float:
+        # Pollux's Optimus predicts two passes on one GPU even at the initial batch.
+        local_batch, passes = application.limits.split(batch, gpus, 2 if gpus == 1 else 1)
+        return application.timing(packed(gpus, self._node_gpus), local_batch).duration(passes)
+
+    # For other kinds and services.
+
+    def goodput(self, job: ElasticJob, nodes: int, gpus: int) -> float | None:
+        """The job's fitted goodput at its best batch, or None until it has measured a step."""
+        model = job.model()
+        return None if model is None else model.goodput(nodes, gpus)
+
+    def speedup(self, job: ElasticJob, nodes: int, gpus: int, baseline: int = 1) -> float:
+        """Fitted goodput over that of `baseline` GPUs on one node; linear until measured."""
+        model = job.model()
+        return gpus / baseline if model is None else model.speedup(nodes, gpus, baseline)
+
+    def time_alone(self, job: ElasticJob, share: float) -> float:
+        """Its best completion time at its declared batch, with `share` GPUs to itself."""
+        application, batch = job.application, job.declared_batch
+        most = min(max(1, int(share + 1e-9)), application.limits.useful_gpus(batch))
+        times = self._run_times.setdefault((application.name, batch), [])
+        for gpus in range(len(times) + 1, most + 1):
+            times.append(application.run_time(packed(gpus, self._node_gpus), batch))
+        return self._full_restart(job, self.world.start_delay) + min(times[:most]) / min(share, 1)
+
+    # What the scheduler decides.
+
+    def objection(
+        self, job: ElasticJob, placement: Placement, entry: Data
+    ) -> tuple[str, str] | None:
+        batch = entry.get("batch_size", AUTO)
+        if batch == AUTO:
+            return None
+        if type(batch) not in (int, float) or batch % 1:
+            cause = f'batch_size should be a whole number or "auto", not {excerpt(batch)}'
+            return "bad_batch_size", cause
+        outside = job.application.limits.why_not(int(batch))
+        return ("bad_batch_size", outside) if outside else None
+
+    def configure(self, job: ElasticJob, entry: Data) -> None:
+        batch = AUTO if entry["batch_size"] == AUTO else int(entry["batch_size"])
+        if batch != job.batch_size:
+            job.batch_size = batch
+            self.world.touch(job)
+            if job.rate:
+                self.run(job)
+
+    def equivalent(self, placement: Placement, other: Placement) -> bool:
+        return not self.settings.ordered_placements and node_counts(placement) == node_counts(other)
+
+    # Delays.
+
+    def restart_delay(self, job: ElasticJob) -> float:
+        return self._full_restart(job, self.world.restart_delay)
+
+    def moved(self, job: ElasticJob, previous: Placement) -> float:
+        self._read(job)
+        job.reading = None
+        job.done = max(job.done, job.epoch_start)  # an epoch's end may have been rounded up
+        job.counts = tuple(node_counts(job.placement).values())
+        job.slowed = False
+        if not job.restarts:
+            return self._full_restart(job, self.world.start_delay)
+        full, before, after = self.restart_delay(job), sum(n for _, _, n in previous), job.tasks
+        if not self.settings.fast_rescale or before in (0, after) or not after:
+            return full
+        # DeepBoot (Chen et al., TPDS 2023): only the share of GPUs that is new starts in full.
+        fast = self._fast_restart(job)
+        return fast + (full - fast) * max(0, after - before) // after
+
+    def _full_restart(self, job: ElasticJob, of_cluster: float) -> float:
+        own = job.application.full_restart
+        return of_cluster if own is None or self.settings.restart_delays == "cluster" else own
+
+    def _fast_restart(self, job: ElasticJob) -> float:
+        own, full = job.application.fast_restart, self.restart_delay(job)
+        return full if own is None else min(own, full)
+
+    # How work advances.
+
+    def run(self, job: ElasticJob) -> None:
+        self._read(job)
+        job.choose_batch()
+        self._go_on(job)
+
+    def reached(self, job: ElasticJob) -> None:
+        end, ends = self.world.now, job.application.epoch_ends
+        if unit := self.settings.epoch_rounding:
+            end = job.segment_start + round((job.epoch_due - job.segment_start) / unit) * unit
+        job.record_reading()
+        job.epoch += 1
+        if job.epoch == len(ends):
+            self.world.finish(job, at=end)
+            return
+        if job.batch_size == AUTO:
+            job.choose_batch()
+        self._begin_segment(job, end, ends[job.epoch - 1])
+
+    def close_slot(self) -> Data:
+        unread, self._unread = self._unread, {}
+        for job in unread.values():
+            if job.rate and job.segment_start >= self.world.now:
+                self._unread[job.id] = job
+            elif job.rate and self._read(job) and job.batch_size == AUTO and job.choose_batch():
+                self._go_on(job)
+        return {}
+
+    def residents_changed(self, nodes: list[int]) -> None:
+        if not self.settings.interference:
+            return
+        for node in nodes:
+            for job in self.world.jobs_on(node):
+                if isinstance(job, ElasticJob) and job.rate and job.slowed != self._crowded(job):
+                    self._read(job)
+                    self._go_on(job)
+
+    def _crowded(self, job: ElasticJob) -> bool:
+        """Whether it is distributed, and shares a node with another such job of any kind."""
+        return len(job.counts) > 1 and any(
+            other is not job and any(on != node for on, _, _ in other.placement)
+            for node, _, _ in job.placement
+            for other in self.world.residents[node].values()
+        )
+
+    def _read(self, job: ElasticJob) -> bool:
+        """Take the present segment's measurements, if it has run and they are news."""
+        if job.reading is None or job.segment_start >= self.world.now:
+            return False
+        job.record_reading()
+        self.world.touch(job)
+        return True
+
+    def _go_on(self, job: ElasticJob) -> None:
+        start = max(self.world.now, job.segment_start) if job.rate else self.world.now
+        self._begin_segment(job, start, job.done_at(start))
+
+    def _begin_segment(self, job: ElasticJob, start: float, progress: float) -> None:
+        """`start` differs from the present only by the rounding of an epoch's end."""
+        world, application = self.world, job.application
+        timing = application.timing(job.counts, job.local_batch)
+        batch = job.tasks * job.local_batch * job.passes
+        gradients = application.gradients(batch, job.epoch)
+        rate = gain(*gradients, batch / application.limits.initial_batch)
+        rate = rate / timing.duration(job.passes) * world.speed(job.placement)
+        if self.settings.interference:
+            job.slowed = self._crowded(job)
+            rate *= 1 - self.settings.interference * job.slowed
+        if timing.extrapolated and application.name not in self._extrapolated:
+            self._log_extrapolation(job)
+        step = (len(job.counts), job.tasks, job.local_batch, timing.step, timing.sync)
+        job.reading = step, gradients
+        self._unread[job.id] = job
+        job.settle(world.now)
+        job.done = progress + (world.now - start) * rate
+        job.segment_start = start
+        job.epoch_due = start + (application.epoch_ends[job.epoch] - progress) / rate
+        world.set_rate(job, rate, job.epoch_due)
+
+    def _log_extrapolation(self, job: ElasticJob) -> None:
+        self._extrapolated.append(job.application.name)
+        self.world.log(
+            "step time extrapolated beyond the measured range",
+            "warning",
+            application=job.application.name,
+            job=job.id,
+            gpus_per_node=list(job.counts),
+            local_batch=job.local_batch,
+        )
+
+    # Faults, records and snapshots.
+
+    def checkpoint(self, job: ElasticJob) -> Any:
+        return [job.epoch, max(job.done_at(self.world.now), job.epoch_start)]
+
+    def roll_back(self, job: ElasticJob, checkpoint: Any) -> None:
+        job.epoch, job.done = checkpoint
+
+    def job_ended(self, job: Any, status: str) -> Data | None:
+        if job.kind is not self:
+            return None
+        self._unread.pop(job.id, None)
+        values = job.application.name, job.epoch, job.batch_size
+        return dict(zip(self.columns, values, strict=True))
+
+    def snapshot(self) -> Data:
+        return {"unread": list(self._unread), "extrapolated": self._extrapolated}
+
+    def restore(self, state: Data) -> None:
+        jobs: dict[str, Any] = self.world.jobs
+        self._unread = {name: jobs[name] for name in state["unread"]}
+        self._extrapolated = state["extrapolated"]
