@@ -74,17 +74,21 @@ def read_params(source: ParamsSource, overrides: Overrides, models: WorkloadMode
     """Load and check params. `models` gives a generator's `[workload]` schema by its name."""
     changes = parse_overrides(overrides)
     notes: list[str] = []
+    optional = optional_section_names()
+    overridden = frozenset(changes), frozenset(_texts(changes))
     if isinstance(source, Mapping):
-        name, folder, tables = "params", Path(), copy.deepcopy(dict(source))
+        tables, origin = copy.deepcopy(dict(source)), Origin("params", Path(), *overridden)
+    elif (path := _find(Path(source))).suffix.lower() == ".py":
+        from emulator.config.python_params import PythonOrigin, read_python_params
+
+        tables, places = read_python_params(path, [*Params.model_fields, *optional], notes)
+        origin = PythonOrigin(str(path), path.parent, *overridden, places)
     else:
-        path = _find(Path(source))
-        name, folder, tables = str(path), path.parent, _read_file(path, notes)
-    origin = Origin(name, folder, frozenset(changes), frozenset(_texts(changes)))
+        tables, origin = _read_toml(path), Origin(str(path), path.parent, *overridden)
     for key, value in changes.items():
         _assign(tables, key, copy.deepcopy(value), origin)
 
     sections = {}
-    optional = optional_section_names()
     for key in [key for key in tables if key not in Params.model_fields]:
         if key not in optional:
             hint = suggest(str(key), [*Params.model_fields, *optional])
@@ -107,7 +111,7 @@ def _find(path: Path) -> Path:
     raise InputError(f"{path}: {cause}")
 
 
-def _read_file(path: Path, notes: list[str]) -> Data:
+def _read_toml(path: Path) -> Data:
     try:
         tables = tomllib.loads(read_text(path, _MOST_BYTES))
     except InputError:

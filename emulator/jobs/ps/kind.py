@@ -102,6 +102,7 @@ class ParameterServer(Kind[PsJob]):
             "speed": speed,
             "measured_at": at,
             "probe": job.probe_since is not None,
+            "started": job.started is not None,
         }
         if job.losses is not None:
             observed["losses"] = job.losses[: int(job.done_at(self.world.now))]

@@ -1,6 +1,7 @@
 """Policies for parameter-server jobs."""
 
 POLICIES = {
+    "optimus": "optimus:Optimus",
     "dl2-drf": "baselines:DominantResourceFairness",
     "dl2-fifo": "baselines:Fifo",
     "dl2-srtf": "baselines:ShortestRemainingFirst",
