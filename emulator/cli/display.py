@@ -79,11 +79,15 @@ class Display:
         for line in closing_lines(outcome.summary):
             say(line)
         say(f"Results: {outcome.folder}")
+        if outcome.summary["status"] != "finished":
+            say(f"Go on with: emulator resume {shlex.quote(str(outcome.folder))}")
         outcome.check()
 
     def _start(self, folder: Path) -> None:
         say(f"Running {describe(self._launch.setup)}")
         say_notes(self._launch.setup)
+        for remark in self._launch.remarks:
+            say(remark)
         say(f"Follow it: tail -f {shlex.quote(str(folder / STATS))}")
         if endpoint := self._launch.endpoint:
             say(f"Waiting for a scheduler: emulator attach fifo --endpoint {endpoint}")
@@ -100,6 +104,8 @@ class Display:
             f"{duration(progress['time'])} emulated, {progress['running']:,} running,"
             f" {progress['backlog']:,} waiting"
         )
+        if progress["state"] != "running":
+            state += f" ({progress['state']})"
         if self._bar is not None:
             self._bar.update(self._task, completed=progress["accounted"], description=state)
             self._bar.refresh()

@@ -11,6 +11,7 @@ ParamsArgument = Annotated[
         metavar="PARAMS", help="A params file, or the name of a shipped one, like demo."
     ),
 ]
+RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, like logs/latest.")]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key. VALUE is TOML, or a string."),

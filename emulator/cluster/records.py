@@ -37,7 +37,7 @@ class Records:
         self.allocations: list[tuple[float, str, str, float, int, Placement]] = []
         self.cluster: list[Data] = []
         self.log: list[Data] = []
-        self.decisions: list[tuple[float, Data]] = []
+        self.journal: list[tuple[Any, ...]] = []
 
     def add_job(
         self, job: Job, status: str, finished: float | None, reason: str, extras: Data | None

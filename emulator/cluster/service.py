@@ -18,7 +18,7 @@ class Service:
     The constructor runs before anything is written, so it may raise `InputError`.
     """
 
-    name: ClassVar[str]
+    name: ClassVar[str] = ""
     columns: tuple[str, ...] = ()
     """What it adds to `jobs.csv`."""
 

@@ -1,5 +1,6 @@
 """Exporting a world as plain data, and putting it back."""
 
+from emulator.cluster.nodes import OFF
 from emulator.cluster.world import COUNTS, World
 from emulator.support.data import Data
 from emulator.support.streams import export_stream, restore_stream
@@ -34,6 +35,8 @@ def restore_world(world: World, state: Data) -> None:
             world.residents[node][job.id] = job
     for node in state["nodes"]:
         world.ledger.update(node)
+    for added in world.nodes[len(state["nodes"]) :]:
+        world.ledger.set_state(added.id, OFF)  # until the branch that adds it begins
     world.uniform_speed = all(node.speed == 1 for node in world.nodes)
     for name, count in state["counts"].items():
         setattr(world, name, count)

@@ -7,7 +7,7 @@ from emulator.cluster.news import TRIGGERS
 from emulator.components.progressor import greeting
 from emulator.config.schema import Params
 from emulator.hub.codec import PROTOCOL, decode, encode, is_json
-from emulator.hub.message import HUB, PEER, PROGRESSOR, SCHEDULER, Component, Message
+from emulator.hub.message import GENERATOR, HUB, PEER, PROGRESSOR, SCHEDULER, Component, Message
 from emulator.policies.decision import tidy_decision
 from emulator.support.data import Data
 from emulator.support.errors import RunError, excerpt
@@ -75,9 +75,13 @@ class Gateway(Component):
         return last
 
     def on_gone(self, t: float, payload: Data) -> list[Message]:
-        if payload["peer"] == self._peer:
-            self._peer = None
-        return []
+        if payload["peer"] != self._peer:
+            return []
+        self._peer = None
+        return [(self._now, SCHEDULER, HUB, "status", {"scheduler": None})]
+
+    def on_checkpoint(self, t: float, states: Data) -> list[Message]:
+        return [(t, SCHEDULER, GENERATOR, "checkpoint", states)]
 
     def on_frame(self, t: float, payload: Data) -> list[Message]:
         if self._ended:
@@ -132,7 +136,10 @@ class Gateway(Component):
             self._greeted, self.alarm = True, None
         self._peer, self._json, self._round = peer, as_json, None
         self._welcomes_due += 1
-        return [(self._now, SCHEDULER, PROGRESSOR, "hello", traits)]
+        return [
+            (self._now, SCHEDULER, HUB, "status", {"scheduler": traits["name"]}),
+            (self._now, SCHEDULER, PROGRESSOR, "hello", traits),
+        ]
 
     def _forward(self, message: Message) -> list[Message]:
         self._now = message[0]

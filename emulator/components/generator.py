@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from emulator.cluster.job import JobSpec
-from emulator.hub.message import GENERATOR, PROGRESSOR, Component, Message
-from emulator.support.data import Data
+from emulator.hub.message import GENERATOR, PROGRESSOR, STATSOR, Component, Message
+from emulator.support.data import Data, pack
 
 BATCH = 256
 
@@ -30,6 +30,9 @@ class Generator(Component):
         self._handed += len(batch)
         following = self._ahead[0]["submit"] if self._ahead else math.inf
         return [(t, GENERATOR, PROGRESSOR, "arrivals", {"jobs": batch, "next": following})]
+
+    def on_checkpoint(self, t: float, states: Data) -> list[Message]:
+        return [(t, GENERATOR, STATSOR, "checkpoint", {**states, self.name: pack(self.snapshot())})]
 
     def snapshot(self) -> Data:
         return {"handed": self._handed}

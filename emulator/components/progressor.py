@@ -6,6 +6,7 @@ from math import inf
 from emulator.cluster.decisions import apply_decision
 from emulator.cluster.job import JobSpec
 from emulator.cluster.meter import Meter
+from emulator.cluster.service import Service
 from emulator.cluster.snapshots import export_world, restore_world
 from emulator.cluster.timers import LATE
 from emulator.cluster.world import World
@@ -23,10 +24,22 @@ from emulator.hub.message import (
     Component,
     Message,
 )
-from emulator.support.data import Data
+from emulator.outputs.journal import HELLO
+from emulator.support.data import Data, pack
 from emulator.support.streams import derive_seed
 
-_SAVED = ("started", "open_instant", "next_arrival", "following", "idle_slots", "batches", "grant")
+_SAVED = (
+    "started",
+    "open_instant",
+    "next_arrival",
+    "following",
+    "idle_slots",
+    "placed_in_slot",
+    "batches",
+    "outbox",
+    "grant",
+    "steps",
+)
 
 
 class Progressor(Component):
@@ -39,16 +52,18 @@ class Progressor(Component):
         self._meter = Meter(world)
         self._rounds = Rounds(world)
         self._until = params.clock.until or inf
-        self._live = params.scheduler.sync == "live"
+        self._may_be_live = params.scheduler.sync == "live"
+        self._live = False
         self._expecting = world.hooks("expecting")
-        self._started = self._ended = False
+        self._started = self._ended = self._awaits_arrivals = False
         self._open_instant = True
         """Whether this instant's node changes, arrivals and decision are still to come."""
         self._arrivals: deque[JobSpec] = deque()
         self._next_arrival = self._following = 0.0
         self._idle_slots = 0
         self._placed_in_slot = False
-        self._grant: Data = {"horizon": 0.0, "pace": None}
+        self._grant: Data | None = None
+        self._pace: list[float] | None = None
         self._steps = 0
         self._batches: list[Data] = []
         self._outbox: list[Message] = []
@@ -63,6 +78,7 @@ class Progressor(Component):
             world.start()
             world.news.trigger("slot")
         world.log("scheduler attached", name=hello["name"], triggers=hello["triggers"])
+        world.records.journal.append((world.now, HELLO, hello))
         welcome = {
             **greeting(params.clock.slot, params.seed, params.scheduler.options),
             "start_delay": world.start_delay,
@@ -74,27 +90,47 @@ class Progressor(Component):
             (world.now, PROGRESSOR, TIMER, "start", None),
         ]
 
+    def on_carry_on(self, t: float, payload: None) -> list[Message]:
+        """The scheduler has its view already, as after a restore."""
+        return [(self._world.now, PROGRESSOR, TIMER, "start", None)]
+
     def on_advance(self, t: float, grant: Data) -> list[Message]:
-        self._grant, self._steps = grant, grant["steps"]
+        self._grant, self._steps, self._pace = grant, grant["steps"], grant["pace"]
+        self._live = self._may_be_live and self._pace is not None
         if grant["decide"] and self._rounds.answer is not None:
-            self._rounds.answer_at = grant["horizon"]
+            self._rounds.answer_at = grant["horizon"] if self._live else self._world.now
         return self._run()
 
     def on_arrivals(self, t: float, batch: Data) -> list[Message]:
         self._arrivals.extend(batch["jobs"])
         self._following = batch["next"]
         self._next_arrival = self._arrivals[0]["submit"] if self._arrivals else self._following
-        self._steps -= 1
+        self._awaits_arrivals = False
         return self._run()
 
     def on_decision(self, t: float, decision: Data) -> list[Message]:
         if self._ended:
             return []
-        if self._live:
+        if not self._may_be_live:
+            self._apply(decision)
+        elif self._live:
             self._rounds.answer = decision
             return [(t, PROGRESSOR, TIMER, "hurry", None)]
-        self._apply(decision)
+        else:
+            # A journal says when a live decision took effect. Unpaced, that is at once.
+            self._rounds.answer = decision
+            self._rounds.answer_at = decision.get("at", self._world.now)
         return self._run()
+
+    def on_checkpoint(self, t: float, reached: Data) -> list[Message]:
+        """Start a checkpoint on its way through the components, unless a round is open."""
+        if self._ended:
+            return []
+        if self._rounds.asked:
+            return [(t, PROGRESSOR, TIMER, "reached", {**reached, "saved": True})]
+        return [
+            (t, PROGRESSOR, SCHEDULER, "checkpoint", {**reached, self.name: pack(self.snapshot())})
+        ]
 
     def on_stop(self, t: float, stop: Data) -> list[Message]:
         if self._ended:
@@ -104,10 +140,24 @@ class Progressor(Component):
             self._meter.pass_time(t)
         return self._end(stop["status"], stop["reason"])
 
+    def change_course(self, time: float, new_scheduler: bool) -> bool:
+        """Go on at `time`, when the params of a branch take effect. Is a round open then?"""
+        self._meter.pass_time(time)
+        if new_scheduler:
+            self._rounds.wake_at = time
+        self._world.call_at(time, Service(self._world), None)  # an instant, for what has changed
+        return self._rounds.asked
+
+    def drop_grant(self) -> None:
+        """Forget the grant under way, because another Timer takes over."""
+        self._grant = None
+
     def _run(self) -> list[Message]:
         """Go on until a decision, more arrivals or more time is needed."""
-        if self._ended:
-            return []
+        owed = self._rounds.asked and not self._live and self._rounds.answer is None
+        if self._grant is None or owed or self._awaits_arrivals or self._ended:
+            messages, self._outbox = self._outbox, []
+            return messages
         world, meter, rounds, horizon = (
             self._world,
             self._meter,
@@ -132,6 +182,7 @@ class Progressor(Component):
                 self._open_instant = True
             world.fire(LATE + 1)
             if self._next_arrival <= world.now and not self._admit():
+                self._awaits_arrivals = True
                 return self._send((world.now, PROGRESSOR, GENERATOR, "more", None))
             self._open_instant = False
             world.settle()
@@ -163,12 +214,12 @@ class Progressor(Component):
 
     def _apply(self, decision: Data) -> None:
         world = self._world
-        if self._live:
+        if self._may_be_live:
             gone = set(world.news.finished)
             allocate = {
                 job: entry for job, entry in decision["allocate"].items() if job not in gone
             }
-            decision = {**decision, "allocate": allocate}
+            decision = {**decision, "allocate": allocate, "at": world.now}
         reasons = apply_decision(world, decision)
         if refusal := self._rounds.conclude(decision, reasons):
             self._outbox.append(refusal)
@@ -205,7 +256,7 @@ class Progressor(Component):
             return [message]
         messages, self._outbox = self._outbox, []
         if self._batches:
-            records = {"batches": self._batches, "pace": self._grant["pace"]}
+            records = {"batches": self._batches, "pace": self._pace}
             messages.append((self._world.now, PROGRESSOR, STATSOR, "records", records))
             self._batches = []
         return [*messages, message]
@@ -215,8 +266,15 @@ class Progressor(Component):
             self._batches.append(batch)
 
     def _hand_back(self, next_instant: float) -> list[Message]:
+        world, self._grant = self._world, None
         self._flush_records()
-        return self._send((self._world.now, PROGRESSOR, STATSOR, "reached", {"next": next_instant}))
+        reached = {
+            "next": next_instant,
+            "round": self._rounds.number,
+            "running": world.placed,
+            "backlog": len(world.jobs) - world.placed,
+        }
+        return self._send((world.now, PROGRESSOR, STATSOR, "reached", reached))
 
     def _end(self, status: str, reason: str) -> list[Message]:
         world = self._world
@@ -231,13 +289,15 @@ class Progressor(Component):
             "services": {name: service.summary() for name, service in world.services.items()},
         }
         self._ended = True
+        # In one message, so that no checkpoint can fall between the last records and the end.
         end = {"status": status, "reason": reason, "totals": totals}
+        end |= {"batches": self._batches, "pace": self._pace}
+        self._batches = []
         return self._send((world.now, PROGRESSOR, STATSOR, "end", end))
 
     def snapshot(self) -> Data:
         return {
             **{name: getattr(self, f"_{name}") for name in _SAVED},
-            "placed_in_slot": self._placed_in_slot,
             "arrivals": list(self._arrivals),
             "world": export_world(self._world),
             "meter": self._meter.snapshot(),
@@ -245,7 +305,7 @@ class Progressor(Component):
         }
 
     def restore(self, state: Data) -> None:
-        for name in (*_SAVED, "placed_in_slot"):
+        for name in _SAVED:
             setattr(self, f"_{name}", state[name])
         self._arrivals = deque(state["arrivals"])
         restore_world(self._world, state["world"])

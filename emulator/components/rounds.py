@@ -7,6 +7,7 @@ from emulator.hub.message import PROGRESSOR, SCHEDULER, Message
 from emulator.support.data import Data
 
 _MOST_LOGGED_REFUSALS = 100
+_ALWAYS = ("round", "allocate", "wall")
 
 
 class Rounds:
@@ -60,8 +61,12 @@ class Rounds:
         world = self._world
         self.asked = False
         self.wall_time += decision["wall"]
-        if len(decision) > 3:  # more than round, allocate and wall
-            self._take_extras(decision, accepted=not reasons)
+        if len(decision) > len(_ALWAYS):
+            extras = {key: value for key, value in decision.items() if key not in _ALWAYS}
+            world.records.journal.append((world.now, self.number, decision["allocate"], extras))
+            self._take_extras(extras, accepted=not reasons)
+        elif decision["allocate"]:
+            world.records.journal.append((world.now, self.number, decision["allocate"]))
         if not reasons:
             return None
         self.owed = True

@@ -2,11 +2,11 @@
 
 from time import perf_counter
 
-from emulator.hub.message import PROGRESSOR, SCHEDULER, Component, Message
+from emulator.hub.message import GENERATOR, HUB, PROGRESSOR, SCHEDULER, Component, Message
 from emulator.policies import Decision, Policy, View
 from emulator.policies.decision import tidy_entry, tidy_extras
 from emulator.policies.registry import traits, users_code, users_failure
-from emulator.support.data import Data, detached
+from emulator.support.data import Data, detached, pack
 from emulator.support.errors import PolicyError, excerpt
 from emulator.support.streams import export_stream, restore_stream
 
@@ -27,10 +27,13 @@ class Scheduler(Component):
         self.asked = False
 
     def on_start(self, t: float, payload: None) -> list[Message]:
-        return [(t, SCHEDULER, PROGRESSOR, "hello", traits(self.policy, self._label))]
+        status = (t, SCHEDULER, HUB, "status", {"scheduler": self._label})
+        if self.view is None:
+            return [status, (t, SCHEDULER, PROGRESSOR, "hello", self.traits)]
+        return [status, (t, SCHEDULER, PROGRESSOR, "carry_on", None), *self._answer_open_round()]
 
     def on_welcome(self, t: float, welcome: Data) -> list[Message]:
-        self.view = View(t, welcome)
+        self.view, self.asked = View(t, welcome), False
         return []
 
     def on_schedule(self, t: float, schedule: Data) -> list[Message]:
@@ -38,6 +41,36 @@ class Scheduler(Component):
         self.view.advance(t, schedule)
         self.round, self.asked = schedule["round"], True
         return [] if self._stepping else self.consult()
+
+    def on_checkpoint(self, t: float, states: Data) -> list[Message]:
+        state = self.snapshot(or_nothing=True)
+        saved = {self.name: pack(state)} if state else {}
+        return [(t, SCHEDULER, GENERATOR, "checkpoint", states | saved)]
+
+    @property
+    def traits(self) -> Data:
+        return traits(self.policy, self._label)
+
+    def hear(self, t: float, schedule: Data) -> None:
+        """Open a round that `start` will answer."""
+        assert self.view is not None
+        self.view.advance(t, schedule)
+        self.round, self.asked = schedule["round"], True
+
+    def rehearse(self, t: float, schedule: Data, allocate: Data) -> None:
+        """Let the policy decide a round whose outcome, `allocate`, is settled already."""
+        assert self.view is not None
+        self.hear(t, schedule)
+        self.consult()
+        self.view.propose(allocate)
+
+    def adopt(self, view: View) -> None:
+        """Use the view that rebuilt the policy, which may hold on to its jobs, if it is the same."""
+        if self.view is not None and detached(view.snapshot()) == detached(self.view.snapshot()):
+            self.view = view
+
+    def _answer_open_round(self) -> list[Message]:
+        return self.consult() if self.asked and not self._stepping else []
 
     def on_refused(self, t: float, refusal: Data) -> list[Message]:
         assert self.view is not None
@@ -85,10 +118,13 @@ class Scheduler(Component):
         self.asked = False
         return [(view.now, SCHEDULER, PROGRESSOR, "decision", payload)]
 
-    def snapshot(self) -> Data:
+    def snapshot(self, *, or_nothing: bool = False) -> Data:
+        """With `or_nothing`, empty if the policy cannot be saved."""
         with users_code(f"the snapshot of the policy {self._label}"):
             remembered = self.policy.snapshot()
             remembered = remembered and detached(remembered)
+        if remembered is None and or_nothing:
+            return {}
         return {
             "view": self.view and self.view.snapshot(),
             "round": self.round,

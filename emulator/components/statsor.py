@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from emulator.hub.message import FAILED, HUB, STATSOR, TIMER, Component, Message
 from emulator.outputs.figures import Figures
 from emulator.outputs.sink import Sink
-from emulator.support.data import Data
+from emulator.support.data import Data, pack
+from emulator.support.errors import RunError
 
 PROGRESS_SECONDS = 0.1
 
@@ -34,28 +36,37 @@ class Statsor(Component):
                     lag = max(0.0, now - wall - (slot["time"] - emulated) / speed)
                 self._sink.write_slot(self._figures.slot_line(slot, now - self._began, lag))
         self._sink.publish_slots()
-        return self._progress(t)
+        if self._clock() - self._reported_at < PROGRESS_SECONDS:
+            return []
+        return [self._report(t, self._figures.progress())]
 
-    def on_reached(self, t: float, payload: Data) -> list[Message]:
-        self._sink.flush()
-        return [(t, STATSOR, TIMER, "reached", payload), *self._progress(t)]
+    def on_reached(self, t: float, reached: Data) -> list[Message]:
+        status = self._figures.progress() | reached
+        return [self._report(t, status), (t, STATSOR, TIMER, "reached", reached)]
+
+    def on_checkpoint(self, t: float, states: Data) -> list[Message]:
+        if self._closed:
+            return []
+        self._sink.save({**states, "time": t, self.name: pack(self.snapshot())})
+        return [(t, STATSOR, TIMER, "reached", {"next": states["next"], "saved": True})]
 
     def on_end(self, t: float, end: Data) -> list[Message]:
         if self._closed:
             return []
         self._closed = True
+        if "batches" in end:
+            with suppress(RunError):  # the sink remembers it, and the summary is still worth trying
+                self.on_records(t, end)
         if self._sink.failure and end["status"] != FAILED:
             end = {**end, "status": FAILED, "reason": self._sink.failure}
         summary = self._figures.summary(end, self._clock() - self._began)
         self._sink.close(summary)
         return [(t, STATSOR, HUB, "closed", summary)]
 
-    def _progress(self, t: float) -> list[Message]:
-        if (now := self._clock()) - self._reported_at < PROGRESS_SECONDS:
-            return []
-        self._reported_at = now
+    def _report(self, t: float, status: Data) -> Message:
+        self._reported_at = self._clock()
         self._sink.flush()
-        return [(t, STATSOR, HUB, "progress", {"time": t, **self._figures.progress()})]
+        return (t, STATSOR, HUB, "status", {**status, "time": t})
 
     def snapshot(self) -> Data:
         return {"figures": self._figures.snapshot(), "runtime": self._clock() - self._began}

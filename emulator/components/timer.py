@@ -4,11 +4,13 @@ import math
 import time
 from collections.abc import Callable
 
-from emulator.hub.message import PROGRESSOR, TIMER, Component, Message
+from emulator.hub.message import HUB, PROGRESSOR, TIMER, Component, Message
 from emulator.support.data import Data
 
 GRANT_SECONDS = 0.05
 MOST_STEPS = 4096
+_WORK_PER_CHECKPOINT = 25
+"""Checkpoints come no more often than lets the run go on for so many times what one took."""
 
 
 class Timer(Component):
@@ -19,32 +21,53 @@ class Timer(Component):
 
     name = TIMER
 
-    def __init__(self, speed: float | None, clock: Callable[[], float] = time.monotonic) -> None:
-        """`speed` is emulated seconds per wall second, or None for no pacing."""
+    def __init__(
+        self,
+        speed: float | None = None,
+        *,
+        limit: float = math.inf,
+        paced_from: float = 0.0,
+        checkpoint_interval: float = math.inf,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`speed` is emulated seconds per wall second, or None for no pacing.
+
+        Time before `paced_from` passes unpaced, and time after `limit` is never granted.
+        """
         super().__init__()
-        self._speed, self._clock = speed, clock
-        self._running = False
-        self._anchor = (0.0, 0.0)
+        self._speed, self._limit, self._clock = speed, limit, clock
+        self._running = self._paused = self._decision_waits = False
+        self._anchor: tuple[float, float] | None = None
         """A wall time and the emulated time due then. Every deadline counts from this."""
         self._next: float | None = None
         """The time of the next event, or None while a grant is under way."""
-        self._horizon = 0.0
+        self._released = paced_from
+        """The emulated time up to which the clock is known to have run."""
         self._granted_at = 0.0
         self._steps = 16
-        self._decision_waits = False
+        self._checkpoint_interval = checkpoint_interval
+        self._checkpoint_at = clock() + checkpoint_interval
 
     def on_start(self, t: float, payload: None) -> list[Message]:
         if self._running:
             return []
-        self._running, self._anchor, self._next, self._horizon = True, (self._clock(), t), t, t
-        return self._release()
+        self._running, self._next, self._released = True, t, max(t, self._released)
+        return [self._status(), *self._release()]
 
     def on_reached(self, t: float, payload: Data) -> list[Message]:
         if not self._running:
             return []
-        # A grant should last long enough to cost nothing, and end soon enough to stop promptly.
-        quick = self._clock() - self._granted_at < GRANT_SECONDS
-        self._steps = min(MOST_STEPS, self._steps * 2) if quick else max(1, self._steps // 2)
+        now = self._clock()
+        took, self._granted_at = now - self._granted_at, now
+        self._released = max(t, self._released)
+        if payload.get("saved"):
+            self._checkpoint_at = now + max(self._checkpoint_interval, took * _WORK_PER_CHECKPOINT)
+        else:
+            # A grant should last long enough to cost nothing, yet end soon enough to stop promptly.
+            quick = took < GRANT_SECONDS
+            self._steps = min(MOST_STEPS, self._steps * 2) if quick else max(1, self._steps // 2)
+            if now >= self._checkpoint_at:
+                return [(t, TIMER, PROGRESSOR, "checkpoint", payload)]
         self._next = payload["next"]
         return self._release()
 
@@ -56,35 +79,54 @@ class Timer(Component):
     def on_alarm(self, t: float, payload: None) -> list[Message]:
         return self._release()
 
+    def on_pace(self, t: float, pace: Data) -> list[Message]:
+        if self._next is not None:
+            self._released = max(self._released, min(self._present(), self._next))
+        if "speed" in pace:
+            self._speed = None if pace["speed"] == "max" else pace["speed"]
+        self._paused, self._anchor, self.alarm = pace["paused"], None, None
+        return [self._status(), *self._release()]
+
     def on_stop(self, t: float, stop: Data) -> list[Message]:
         present = self._present() if self._running and self._speed else 0.0
         self._running, self._next, self.alarm = False, None, None
         return [(present, TIMER, PROGRESSOR, "stop", stop)]
 
+    def _status(self) -> Message:
+        status = {"speed": self._speed or "max", "paused": self._paused, "anchor": None}
+        return (self._released, TIMER, HUB, "status", status)
+
     def _present(self) -> float:
-        assert self._speed is not None
+        if self._anchor is None or self._speed is None:
+            return self._released
         wall, emulated = self._anchor
-        return max(self._horizon, emulated + (self._clock() - wall) * self._speed)
+        return max(self._released, emulated + (self._clock() - wall) * self._speed)
 
     def _release(self) -> list[Message]:
-        if self._next is None:
+        t, messages = self._next, []
+        if t is None or t > self._limit or self._paused:
             return []
-        grant: Data = {"horizon": math.inf, "steps": self._steps, "pace": None, "decide": False}
-        t = self._next
-        if self._speed is not None:
+        grant: Data = {"horizon": self._limit, "steps": self._steps, "pace": None, "decide": False}
+        if self._speed is not None and self._anchor is None and t < self._released:
+            grant["horizon"] = self._released
+        elif self._speed is not None:
+            if self._anchor is None:
+                self._anchor = (self._clock(), self._released)
+                anchor = {"anchor": [*self._anchor, self._speed], "next": t}
+                messages.append((self._released, TIMER, HUB, "status", anchor))
             wall, emulated = self._anchor
             deadline = wall + (t - emulated) / self._speed
             due = self._clock() >= deadline
             if not due and not self._decision_waits:
                 self.alarm = deadline
-                return []
-            self._horizon = max(self._present(), t) if due else self._present()
-            pace = [wall, emulated, self._speed]
-            grant |= {"horizon": self._horizon, "pace": pace, "decide": self._decision_waits}
-            t = min(t, self._horizon)
+                return messages
+            self._released = max(self._present(), t) if due else self._present()
+            grant |= {"horizon": self._released, "pace": [wall, emulated, self._speed]}
+            t = min(t, self._released)
+        grant["decide"] = self._decision_waits
         self._next, self.alarm, self._decision_waits = None, None, False
         self._granted_at = self._clock()
-        return [(t, TIMER, PROGRESSOR, "advance", grant)]
+        return [*messages, (t, TIMER, PROGRESSOR, "advance", grant)]
 
     def snapshot(self) -> Data:
         return {"running": self._running, "next": self._next}

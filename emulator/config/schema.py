@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from emulator.config.cluster import ClusterParams
-from emulator.config.fields import Origin, Section, absolute_path, key_error, setting
+from emulator.config.fields import FilePath, Origin, Section, absolute_path, key_error, setting
 from emulator.config.workload import WorkloadParams
 from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
@@ -52,6 +52,15 @@ class HubParams(Section):
     transport: Literal["threads", "zmq", "inline"] = setting(
         "threads", "A thread each with queues, the same over ZeroMQ, or one thread for all"
     )
+    record: bool = setting(False, "Record every message, for `emulator replay --messages`")
+
+
+class CheckpointParams(Section):
+    """Saved states, from which `emulator resume` goes on."""
+
+    enabled: bool = setting(True, "Without them, resuming repeats the run from its start")
+    interval: float = setting(5.0, "The least time between checkpoints", "wall s", ge=0)
+    keep: int = setting(2, "How many of the newest to keep", ge=1)
 
 
 class SchedulerParams(Section):
@@ -76,6 +85,9 @@ class SchedulerParams(Section):
     max_frame: float = setting(
         16.0, "The largest frame accepted from an external scheduler", "MiB", gt=0, le=1024
     )
+    keys: FilePath | None = setting(
+        None, "A folder made by `emulator keys`: encrypt, and let in only its clients"
+    )
     allow_insecure: bool = setting(False, "Allow an endpoint beyond loopback without keys")
 
     @field_validator("policy")
@@ -94,6 +106,7 @@ class Params(Section):
     cluster: ClusterParams = setting(ClusterParams.model_construct(), "")
     workload: SerializeAsAny[WorkloadParams] = setting(WorkloadParams.model_construct(), "")
     scheduler: SchedulerParams = setting(SchedulerParams.model_construct(), "")
+    checkpoint: CheckpointParams = setting(CheckpointParams.model_construct(), "")
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
     _sections: dict[str, Section] = PrivateAttr(default_factory=dict)

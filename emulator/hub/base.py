@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from emulator.hub.message import HUB, Component, Message
@@ -11,9 +11,6 @@ from emulator.support.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from emulator.hub.port import Port
-
-POLL_SECONDS = 0.1
-"""The longest that a signal goes unnoticed."""
 
 
 class Hub(ABC):
@@ -27,6 +24,8 @@ class Hub(ABC):
         self.port = port
         self.error: BaseException | None = None
         """The first exception that a component raised."""
+        self.tap: Callable[[Message], None] | None = None
+        """Called with each message as it is delivered, on the receiver's thread."""
         self._interrupted = False
 
     @abstractmethod

@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from emulator.hub.base import POLL_SECONDS, Hub, ring_alarm
+from emulator.hub.base import Hub, ring_alarm
 from emulator.hub.message import HUB, PEER, SCHEDULER, Component, Message
-from emulator.hub.supervisor import Supervisor
+from emulator.hub.supervisor import POLL_SECONDS, Supervisor
 
 if TYPE_CHECKING:
     from emulator.hub.port import Port
@@ -38,7 +38,7 @@ class InlineHub(Hub):
             raise KeyboardInterrupt  # a policy that is slow to decide holds the only thread
 
     def _drain(self) -> None:
-        queue, routes = self.queue, self._routes
+        queue, routes, tap = self.queue, self._routes, self.tap
         while queue or self._interrupted:
             if self._interrupted:
                 self._interrupted = False
@@ -46,6 +46,8 @@ class InlineHub(Hub):
             message = queue.popleft()
             t, _, dest, kind, payload = message
             try:
+                if tap:
+                    tap(message)
                 self._serving = dest
                 queue.extend(routes[dest][kind](t, payload))
                 self._serving = ""

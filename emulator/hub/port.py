@@ -41,7 +41,12 @@ class Port:
         self._readers: dict[Any, Callable[[], list[Message]]] = {}
         self.watch(self._monitor, self._connection_changes)
         self.watch(socket, self._frame)
+        self._doorkeeper = None
         try:
+            if params.scheduler.keys:
+                from emulator.hub.keys import Doorkeeper
+
+                self._doorkeeper = Doorkeeper(socket, Path(params.scheduler.keys))
             self.address = self._bind(params)
         except BaseException:
             self.close()
@@ -68,6 +73,8 @@ class Port:
         self._socket.disable_monitor()
         self._monitor.close(0)
         self._socket.close()
+        if self._doorkeeper:
+            self._doorkeeper.stop()
         self._context.term()
 
     def _frame(self) -> list[Message]:
@@ -114,11 +121,11 @@ class Port:
             if not Path(place).is_socket() or _answers(place):
                 raise params.error("scheduler.endpoint", f"{endpoint}: address already in use")
         elif scheme == "tcp" and (port == "*" or (port.isdecimal() and int(port) < 65536)):
-            if not _is_loopback(host) and not params.scheduler.allow_insecure:
+            if not _is_loopback(host) and not (self._doorkeeper or params.scheduler.allow_insecure):
                 raise params.error(
                     "scheduler.endpoint",
                     f"{endpoint} is beyond loopback, where anyone could attach;"
-                    " set scheduler.allow_insecure = true",
+                    " set scheduler.keys (see `emulator keys`), or scheduler.allow_insecure = true",
                 )
             self._socket.ipv6 = host.startswith("[")
             endpoint = f"tcp://{'127.0.0.1' if host == 'localhost' else host}:{port}"

@@ -1,6 +1,8 @@
-"""The hub's own part in a run: starting it, and stopping it once whatever happens."""
+"""The hub's own part in a run: starting it, watching over it, and stopping it once."""
 
+import time
 from collections.abc import Callable
+from typing import Protocol
 
 from emulator.hub.message import (
     FAILED,
@@ -14,24 +16,54 @@ from emulator.hub.message import (
 )
 from emulator.support.data import Data
 
+POLL_SECONDS = 0.1
+"""The longest that a signal or a request for another pace goes unnoticed."""
+_SLOW_DECISION_SECONDS = 1.0
+
+
+class Console(Protocol):
+    """Whoever follows the run, and may change its pace."""
+
+    def show(self, status: Data) -> None: ...
+
+    def wanted_pace(self) -> Data | None: ...
+
 
 class Supervisor(Component):
     name = HUB
 
-    def __init__(self, on_progress: Callable[[Data], None] | None = None) -> None:
+    def __init__(
+        self, console: Console | None = None, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         super().__init__()
-        self._on_progress = on_progress
+        self._console, self._clock = console, clock
         self._stop: Data | None = None
+        self._known: Data = {
+            **dict.fromkeys(("time", "round", "running", "backlog", "accounted"), 0),
+            "scheduler": None, "speed": "max", "paused": False, "anchor": None,
+        }
+        self._heard_at = clock()
         self.summary: Data | None = None
         """Set when the run is over."""
 
     def on_start(self, t: float, payload: None) -> list[Message]:
+        if self._console:
+            self.alarm = self._clock() + POLL_SECONDS
         return [(t, HUB, SCHEDULER, "start", None)]
 
-    def on_progress(self, t: float, progress: Data) -> list[Message]:
-        if self._on_progress:
-            self._on_progress(progress)
-        return []
+    def on_status(self, t: float, status: Data) -> list[Message]:
+        self._known |= status
+        self._heard_at = self._clock()
+        # A busy inline hub rings no alarms.
+        overdue = self.alarm is not None and self.alarm <= self._heard_at
+        return self.on_alarm(t, None) if overdue else []
+
+    def on_alarm(self, t: float, payload: None) -> list[Message]:
+        assert self._console is not None
+        self.alarm = self._clock() + POLL_SECONDS
+        self._console.show(self._status())
+        pace = self._console.wanted_pace()
+        return [(t, HUB, TIMER, "pace", pace)] if pace else []
 
     def on_interrupt(self, t: float, payload: None) -> list[Message]:
         return self._stop_once(t, INTERRUPTED, "interrupted by a signal")
@@ -48,7 +80,10 @@ class Supervisor(Component):
         return stop
 
     def on_closed(self, t: float, summary: Data) -> list[Message]:
-        self.summary = summary
+        self.summary, self.alarm = summary, None
+        if self._console and "jobs" in summary:
+            self._known |= {"time": t, "accounted": summary["jobs"], "anchor": None}
+            self._console.show(self._status())
         return [(t, HUB, SCHEDULER, "end", {"summary": summary})]
 
     def _stop_once(self, t: float, status: str, reason: str) -> list[Message]:
@@ -56,3 +91,25 @@ class Supervisor(Component):
             return []
         self._stop = {"status": status, "reason": reason}
         return [(t, HUB, TIMER, "stop", self._stop)]
+
+    def _status(self) -> Data:
+        status, now = dict(self._known), self._clock()
+        paused, anchor, following = (
+            status.pop("paused"),
+            status.pop("anchor"),
+            status.pop("next", 0),
+        )
+        due_at = self._heard_at
+        if anchor and not paused:
+            wall, emulated, speed = anchor
+            status["time"] = max(status["time"], min(following, emulated + (now - wall) * speed))
+            due_at = max(due_at, wall + (following - emulated) / speed)
+        if self.summary is not None:
+            state = "ended"
+        elif paused:
+            state = "paused"
+        elif status["scheduler"] is None:
+            state = "waiting for a scheduler"
+        else:
+            state = "deciding" if now - due_at > _SLOW_DECISION_SECONDS else "running"
+        return {"state": state, **status}

@@ -8,8 +8,9 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import TYPE_CHECKING, Protocol
 
-from emulator.hub.base import POLL_SECONDS, Hub, ring_alarm
+from emulator.hub.base import Hub, ring_alarm
 from emulator.hub.message import HUB, PEER, SCHEDULER, Component, Message
+from emulator.hub.supervisor import POLL_SECONDS
 
 if TYPE_CHECKING:
     from emulator.hub.port import Port
@@ -50,7 +51,7 @@ class ThreadHub(Hub):
                 try:
                     message = inbox.get(timeout=POLL_SECONDS)
                 except Empty:
-                    message = None
+                    message = ring_alarm(self.supervisor)
         finally:
             for thread in threads:
                 senders[thread.name]((0.0, HUB, thread.name, _EXIT, None))
@@ -78,8 +79,8 @@ class ThreadHub(Hub):
 
     def _serve(self, component: Component) -> None:
         senders, get = self._senders(), self._inboxes[component.name].get
-        if (port := self.port) is not None and component.name == SCHEDULER:
-            senders[PEER] = lambda message: port.send(message[0], message[4])
+        if self.port is not None and component.name == SCHEDULER:
+            senders[PEER] = self._send_to_peer
         while True:
             if component.alarm is None:
                 message = get()
@@ -94,8 +95,16 @@ class ThreadHub(Hub):
                 return
             self._deliver(component, message, senders)
 
+    def _send_to_peer(self, message: Message) -> None:
+        assert self.port is not None
+        if self.tap:
+            self.tap(message)
+        self.port.send(message[0], message[4])
+
     def _deliver(self, component: Component, message: Message, senders: Senders) -> None:
         try:
+            if self.tap:
+                self.tap(message)
             for outgoing in component.handlers[message[3]](message[0], message[4]):
                 senders[outgoing[2]](outgoing)
         except BaseException as error:

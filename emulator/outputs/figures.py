@@ -92,7 +92,8 @@ class Figures:
                     totals.add([row for row in rows if row[_KIND] == kind])
 
     def progress(self) -> Data:
-        return {**self._last, "accounted": self._all.statuses.total()}
+        counts = {key: self._last[key] for key in ("running", "backlog")}
+        return counts | {"accounted": self._all.statuses.total()}
 
     def slot_line(self, slot: Data, runtime: float, lag: float) -> Data:
         """The keys and rounding are those of Optimus (Peng et al., EuroSys 2018), extended."""

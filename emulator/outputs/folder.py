@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +14,10 @@ import tomli_w
 
 from emulator.cluster.records import ALLOCATION_COLUMNS, JOB_COLUMNS
 from emulator.outputs import FORMAT
+from emulator.outputs.checkpoints import write_checkpoint
 from emulator.outputs.files import AppendFile, write_atomically
+from emulator.outputs.journal import HEADER, JOURNAL, packed_entries
+from emulator.outputs.lock import FolderLock
 from emulator.outputs.rows import allocation_lines, job_lines
 from emulator.outputs.sink import Sink
 from emulator.support.data import Data
@@ -30,7 +33,7 @@ STATS, JOBS, ALLOCATIONS, CLUSTER, LOG = APPENDED = (
     "run.log",
 )
 MANIFEST, PARAMS, SUMMARY, ENDPOINT = "run.json", "params.toml", "summary.json", "endpoint"
-_ALL = (*APPENDED, MANIFEST, PARAMS, SUMMARY, ENDPOINT)
+_ALL = (*APPENDED, JOURNAL, MANIFEST, PARAMS, SUMMARY, ENDPOINT)
 
 _encode_line = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 
@@ -48,18 +51,33 @@ def check_unused(path: Path) -> None:
         raise InputError(f"{path}: cannot use the output folder: {error.strerror}") from None
 
 
-def claim(out: Path | None, label: str) -> Path:
+def claim(out: Path | None, label: str) -> tuple[Path, FolderLock]:
     """Create the folder `out`, or a new one under `logs/`, so that no other run can take it."""
     try:
         path = out or _new_log_folder(label)
         check_unused(path)
         path.mkdir(parents=True, exist_ok=True)
-        (path / STATS).touch(exist_ok=False)
+        lock = FolderLock(path)
+        check_unused(path)
     except OSError as error:
         raise InputError(f"{out or LOGS}: cannot use the output folder: {error.strerror}") from None
     if out is None:
         _point_latest_at(path)
-    return path
+    return path, lock
+
+
+def describe_run(path: Path, params: Data, about: Data) -> None:
+    """Write what a run is, from which it can be resumed however early it dies."""
+    text = tomli_w.dumps(params)
+    if about.get("history"):
+        text = "# A branch: these hold from the last time under `history` in run.json.\n" + text
+    try:
+        write_atomically(
+            path / MANIFEST, _json_file({"format": FORMAT, "version": VERSION, **about})
+        )
+        write_atomically(path / PARAMS, text.encode())
+    except OSError as error:
+        raise RunError(f"{path}: cannot write the run folder: {error.strerror}") from None
 
 
 def _new_log_folder(label: str) -> Path:
@@ -82,10 +100,15 @@ def _point_latest_at(path: Path) -> None:
 
 
 class RunFolder(Sink):
-    def __init__(self, path: Path, extra_columns: Sequence[str]) -> None:
+    def __init__(self, path: Path, extra_columns: Sequence[str], keep_checkpoints: int = 2) -> None:
         self.path = path
         self._extra_columns = extra_columns
-        self._files = {name: AppendFile(path / name) for name in APPENDED}
+        self._keep_checkpoints = keep_checkpoints
+        self._rewriting = False
+        self.keeps_journal = True
+        with self._writing():
+            self._journal = AppendFile(path / JOURNAL)
+            self._files = {name: AppendFile(path / name) for name in APPENDED}
         self._log = structlog.wrap_logger(
             self,
             processors=[
@@ -95,20 +118,42 @@ class RunFolder(Sink):
             wrapper_class=structlog.BoundLogger,
         )
 
-    def begin(self, params: Data, about: Data, endpoint: str | None) -> None:
-        """Write what is known before the first event."""
-        with self._writing():
-            manifest = {"format": FORMAT, "version": VERSION, **about}
-            write_atomically(self.path / PARAMS, tomli_w.dumps(params).encode())
-            write_atomically(self.path / MANIFEST, _json_file(manifest))
-            self._files[JOBS].write(",".join((*JOB_COLUMNS, *self._extra_columns)) + "\n")
-            self._files[ALLOCATIONS].write(",".join(ALLOCATION_COLUMNS) + "\n")
-            self._log.msg("run started", level="info", policy=about["policy"], version=VERSION)
-            for note in about["notes"]:
-                self._log.msg("note", level="warning", note=note)
-            self.flush()
-            if endpoint is not None:
+    def begin(self, about: Data) -> None:
+        """Write what comes before the first event."""
+        self._files[JOBS].write(",".join((*JOB_COLUMNS, *self._extra_columns)) + "\n")
+        self._files[ALLOCATIONS].write(",".join(ALLOCATION_COLUMNS) + "\n")
+        if not self._journal.size:
+            self._journal.write_bytes(HEADER)
+        self.log("run started", policy=about["policy"], version=VERSION)
+        for note in about["notes"]:
+            self.log("note", "warning", note=note)
+        self.flush()
+
+    def announce(self, endpoint: str | None) -> None:
+        if endpoint is not None:
+            with self._writing():
                 write_atomically(self.path / ENDPOINT, endpoint.encode())
+
+    def rewrite_from(self, sizes: Mapping[str, int], journal_size: int) -> None:
+        """Write the files anew from these sizes on, as drafts until `commit`.
+
+        Meanwhile the journal is the source of decisions, so nothing is added to it.
+        """
+        self._rewriting, self.keeps_journal = True, False
+        with self._writing():
+            self._journal.cut(journal_size)
+            for name, file in self._files.items():
+                file.divert(sizes.get(name, 0))
+
+    def commit(self) -> None:
+        self._rewriting, self.keeps_journal = False, True
+        with self._writing():
+            (self.path / SUMMARY).unlink(missing_ok=True)
+            for file in self._files.values():
+                file.commit()
+
+    def log(self, event: str, level: str = "info", **fields: object) -> None:
+        self._log.msg(event, level=level, **fields)
 
     def msg(self, line: str) -> None:
         """Where structlog delivers a rendered line."""
@@ -119,6 +164,8 @@ class RunFolder(Sink):
             self._files[JOBS].write(job_lines(jobs, self._extra_columns))
         if allocations := batch.get("allocations"):
             self._files[ALLOCATIONS].write(allocation_lines(allocations))
+        if "journal" in batch and self.keeps_journal:
+            self._journal.write_bytes(packed_entries(batch["journal"]))
         for change in batch.get("cluster", ()):
             self._files[CLUSTER].write(_encode_line(change) + "\n")
         for entry in batch.get("log", ()):
@@ -139,19 +186,32 @@ class RunFolder(Sink):
     def flush(self) -> None:
         if not self.failure:
             with self._writing():
-                for file in self._files.values():
+                for file in (self._journal, *self._files.values()):
                     file.flush()
 
+    def save(self, checkpoint: Data) -> None:
+        if self.failure:
+            return
+        with self._writing():
+            for file in (self._journal, *self._files.values()):
+                file.sync()
+            sizes = {file.path.name: file.size for file in (self._journal, *self._files.values())}
+            write_checkpoint(self.path, {**checkpoint, "sizes": sizes}, self._keep_checkpoints)
+
     def close(self, summary: Data) -> None:
+        if self._rewriting and summary["status"] != "finished":
+            return  # the files stay as they were found
+        if self._rewriting:
+            self.commit()
         level = "error" if summary["status"] == "failed" else "info"
-        self._log.msg("run ended", level=level, status=summary["status"], reason=summary["reason"])
-        try:
-            self.flush()
-            with self._writing():
-                write_atomically(self.path / SUMMARY, _json_file(summary))
-        finally:
-            for file in self._files.values():
-                file.close()
+        self.log("run ended", level, status=summary["status"], reason=summary["reason"])
+        self.flush()
+        with self._writing():
+            write_atomically(self.path / SUMMARY, _json_file(summary))
+
+    def release(self) -> None:
+        for file in (self._journal, *self._files.values()):
+            file.close()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

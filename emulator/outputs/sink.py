@@ -24,6 +24,9 @@ class Sink:
     def flush(self) -> None:
         """Make everything so far visible to readers."""
 
+    def save(self, checkpoint: Data) -> None:
+        """Store the components' packed states, which go with the records so far."""
+
     def close(self, summary: Data) -> None:
         """The run is over."""
 

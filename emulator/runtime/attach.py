@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import zmq
 
@@ -23,14 +24,17 @@ def attach(
     options: Data | None = None,
     *,
     timeout: float = 30.0,
+    keys: Path | None = None,
+    client: str = "client",
     on_attached: Callable[[], None] | None = None,
 ) -> Data:
     """Schedule for the run at `endpoint` until it ends. Returns its summary.
 
     `options` override the run's `[scheduler.options]`. The run must answer within `timeout`.
+    `keys` is a folder with the CURVE keys of the run and of this `client`.
     """
     cls, label = policy_class(policy, "attach"), short_name(policy)
-    with zmq.Context[zmq.Socket[bytes]]() as context, Link(context, endpoint) as link:
+    with zmq.Context[zmq.Socket[bytes]]() as context, Link(context, endpoint, keys, client) as link:
         # Options may change a policy's triggers, so fetch them before saying what those are.
         link.send((0.0, SCHEDULER, HUB, "hello", {"protocol": PROTOCOL, "peek": True}))
         greeting = link.receive(timeout)[4]
@@ -53,7 +57,9 @@ def attach(
 class Link:
     """A DEALER socket that notices when the run has gone."""
 
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], endpoint: str) -> None:
+    def __init__(
+        self, context: zmq.Context[zmq.Socket[bytes]], endpoint: str, keys: Path | None, client: str
+    ) -> None:
         self._endpoint = endpoint
         self._socket = socket = context.socket(zmq.DEALER)
         socket.linger = 0
@@ -64,7 +70,14 @@ class Link:
         self._poller.register(socket, zmq.POLLIN)
         self._poller.register(self._monitor, zmq.POLLIN)
         try:
+            if keys is not None:
+                from emulator.hub.keys import use_client_keys
+
+                use_client_keys(socket, Path(keys), client)
             socket.connect(endpoint)
+        except InputError:
+            self.__exit__()
+            raise
         except zmq.ZMQError:
             self.__exit__()
             raise InputError(
@@ -90,7 +103,8 @@ class Link:
                 f"no run answered at {self._endpoint} in {time.monotonic() - began:.0f} s"
             )
         if ready[0][0] is not self._socket and not self._socket.poll(_LAST_WORDS_MS):
-            raise RunError(f"the run at {self._endpoint} closed the connection")
+            hint = "" if timeout is None else "; do the keys match its scheduler.keys?"
+            raise RunError(f"the run at {self._endpoint} closed the connection{hint}")
         try:
             message = decode(self._socket.recv())
         except ValueError as error:

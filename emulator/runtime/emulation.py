@@ -1,6 +1,7 @@
 """A run that its caller steps from decision to decision, and can snapshot and fork."""
 
 from emulator.components.scheduler import Scheduler
+from emulator.components.timer import Timer
 from emulator.config.loading import Overrides, ParamsSource
 from emulator.config.schema import Params
 from emulator.hub.inline import InlineHub
@@ -41,8 +42,8 @@ class Emulation:
         self._supervisor = Supervisor()
         self.world = setup.new_world()
         """The truth, for an environment's rewards. Only read it."""
-        components = setup.components(self.world, self.records, paced=False)
-        self._hub = InlineHub(self._supervisor, [*components, self._scheduler])
+        components = setup.components(self.world, self.records)
+        self._hub = InlineHub(self._supervisor, [Timer(), *components, self._scheduler])
 
     @property
     def policy(self) -> Policy:
@@ -96,25 +97,28 @@ class Emulation:
             raise InputError(f"snapshot format {snapshot.get('format')} is not {SNAPSHOT_FORMAT}")
         state = detached(snapshot)
         setup = params if isinstance(params, Setup) else Setup.of(load_params(params))
-        scheduler = state["scheduler"]
+        scheduler, earlier = state["scheduler"], None
         if policy is not None:
             scheduler["policy"] = None
         elif scheduler["policy"] is None:
-            policy = replayed_policy(setup, scheduler["round"] - scheduler["asked"])
+            earlier = cls._run_again(setup, scheduler["round"], scheduler["asked"])
+            policy = earlier.policy
         emulation = cls(setup, policy=policy)
         emulation._hub.queue.clear()
         emulation._hub.queue.extend(tuple(message) for message in state["queue"])
         for name, component in emulation._hub.components.items():
             component.restore(state[name])
+        if earlier is not None and earlier._scheduler.view is not None:
+            emulation._scheduler.adopt(earlier._scheduler.view)
         return emulation
 
-
-def replayed_policy(setup: Setup, decisions: int) -> Policy:
-    """A policy as it is after making the run's first decisions."""
-    emulation = Emulation(setup)
-    for _ in range(decisions):
-        if emulation.next_decision() is None:
-            raise RunError("the policy decided otherwise when run again; give it a snapshot method")
-        emulation.decide()
-        emulation.records.clear()
-    return emulation.policy
+    @classmethod
+    def _run_again(cls, setup: Setup, rounds: int, last_is_open: bool) -> "Emulation":
+        emulation = cls(setup)
+        for number in range(1, rounds + 1):
+            if emulation.next_decision() is None:
+                raise RunError("the policy decided otherwise when run again; give it a snapshot")
+            if number < rounds or not last_is_open:
+                emulation.decide()
+            emulation.records.clear()
+        return emulation

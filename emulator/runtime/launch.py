@@ -1,7 +1,7 @@
 """Running from start to end, into a run folder."""
 
 import gc
-import signal
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,14 +11,19 @@ from typing import TYPE_CHECKING
 
 from emulator.components.gateway import Gateway
 from emulator.components.scheduler import Scheduler
+from emulator.components.timer import Timer
 from emulator.hub.base import Hub
 from emulator.hub.inline import InlineHub
-from emulator.hub.message import FAILED, INTERRUPTED
+from emulator.hub.message import FAILED, INTERRUPTED, Component, Message
 from emulator.hub.supervisor import Supervisor
 from emulator.hub.threads import ThreadHub
-from emulator.outputs.folder import RunFolder, check_unused, claim
+from emulator.outputs.control import ControlFiles
+from emulator.outputs.files import AppendFile
+from emulator.outputs.folder import RunFolder, check_unused, claim, describe_run
+from emulator.outputs.journal import HEADER, MESSAGES, read_entries
 from emulator.runtime.setup import Setup, extra_columns
-from emulator.support.data import Data
+from emulator.runtime.signals import StopSignals
+from emulator.support.data import Data, pack
 from emulator.support.errors import RunError
 
 if TYPE_CHECKING:
@@ -41,11 +46,27 @@ class Outcome:
             raise RunError(self.summary["reason"]) from self.error
 
 
+@dataclass
+class Start:
+    """Where a run stands when its clock starts."""
+
+    folder: RunFolder
+    components: list[Component]
+    """All but the Timer and the Scheduler."""
+    scheduler: Scheduler | None
+    """None for an external one."""
+    paced_from: float = 0.0
+    summary: Data | None = None
+    """Set if the run is over already."""
+
+
 class Launch:
     """A run whose inputs are all checked and whose port is bound. It has written nothing yet."""
 
     def __init__(self, setup: Setup, out: Path | None = None) -> None:
         self.setup = setup
+        self.remarks: list[str] = []
+        """What the user should know of how the run starts."""
         self._out = out
         if out is not None:
             check_unused(out)
@@ -71,25 +92,54 @@ class Launch:
         on_start: Callable[[Path], None] | None = None,
         on_progress: Callable[[Data], None] | None = None,
     ) -> Outcome:
-        setup = self.setup
+        """`on_progress` gets what `status.json` holds, about ten times a second."""
+        params = self.setup.params
         with ExitStack() as stack:
             stack.callback(self.close)
-            signals = stack.enter_context(_stop_signals())
-            folder = RunFolder(claim(self._out, setup.label), extra_columns(self.world))
-            folder.begin(setup.resolved_params(self.policy), setup.about(), self.endpoint)
-            scheduler = (
-                Scheduler(self.policy, setup.label) if self.policy else Gateway(setup.params)
+            stack.enter_context(rare_collections())
+            signals = stack.enter_context(StopSignals())
+            start = self._open(stack, signals)
+            path = start.folder.path
+            if start.summary is not None:
+                return Outcome(path, start.summary, None)
+            start.folder.announce(self.endpoint)
+            interval = params.checkpoint.interval if params.checkpoint.enabled else math.inf
+            timer = Timer(
+                params.clock.pace, paced_from=start.paced_from, checkpoint_interval=interval
             )
-            components = [*setup.components(self.world, folder), scheduler]
-            supervisor = Supervisor(on_progress)
-            hub = _hub_class(setup.params.hub.transport)(supervisor, components, self._port)
-            signals.direct_at(hub)
+            supervisor = Supervisor(_Console(path, on_progress))
+            components = [timer, *start.components, start.scheduler or Gateway(params)]
+            hub = _hub_class(params.hub.transport)(supervisor, components, self._port)
+            if params.hub.record:
+                hub.tap = stack.enter_context(_recorder(path / MESSAGES))
+            signals.direct_at(hub.interrupt)
             if on_start:
-                on_start(folder.path)
-            stack.enter_context(_rare_collections())
+                on_start(path)
             hub.run()
         assert supervisor.summary is not None
-        return Outcome(folder.path, supervisor.summary, hub.error)
+        return Outcome(path, supervisor.summary, hub.error)
+
+    def _open(self, stack: ExitStack, signals: StopSignals) -> Start:
+        setup = self.setup
+        path, lock = claim(self._out, setup.label)
+        stack.callback(lock.release)
+        describe_run(path, setup.resolved_params(self.policy), setup.about())
+        folder = RunFolder(path, extra_columns(self.world), setup.params.checkpoint.keep)
+        stack.callback(folder.release)
+        folder.begin(setup.about())
+        scheduler = Scheduler(self.policy, setup.label) if self.policy else None
+        return Start(folder, setup.components(self.world, folder), scheduler)
+
+
+class _Console(ControlFiles):
+    def __init__(self, folder: Path, on_progress: Callable[[Data], None] | None) -> None:
+        super().__init__(folder)
+        self._on_progress = on_progress
+
+    def show(self, status: Data) -> None:
+        super().show(status)
+        if self._on_progress:
+            self._on_progress(status)
 
 
 def _hub_class(transport: str) -> type[Hub]:
@@ -100,39 +150,28 @@ def _hub_class(transport: str) -> type[Hub]:
     return InlineHub if transport == "inline" else ThreadHub
 
 
-class _StopSignals:
-    """Holds on to a signal that comes before there is a hub to tell."""
-
-    def __init__(self) -> None:
-        self._hub: Hub | None = None
-        self._early = False
-
-    def __call__(self, number: int, frame: object) -> None:
-        self._early = True
-        if self._hub is not None:
-            self._hub.interrupt()
-
-    def direct_at(self, hub: Hub) -> None:
-        self._hub = hub
-        if self._early:
-            hub.interrupt()
-
-
 @contextmanager
-def _stop_signals() -> Iterator[_StopSignals]:
-    handler = _StopSignals()
-    in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    before = {number: signal.signal(number, handler) for number in numbers}
+def _recorder(path: Path) -> Iterator[Callable[[Message], None]]:
+    file, lock = AppendFile(path), threading.Lock()
+    file.cut(max((end for _, end in read_entries(path)), default=0))
+    if not file.size:
+        file.write_bytes(HEADER)
+
+    def record(message: Message) -> None:
+        # The states that a checkpoint gathers are in its own file.
+        packed = pack((*message[:4], None) if message[3] == "checkpoint" else message)
+        with lock:
+            file.write_bytes(packed)
+            file.flush()
+
     try:
-        yield handler
+        yield record
     finally:
-        for number, previous in before.items():
-            signal.signal(number, previous)
+        file.close()
 
 
 @contextmanager
-def _rare_collections() -> Iterator[None]:
+def rare_collections() -> Iterator[None]:
     """The engine makes no reference cycles, so frequent collections would only cost time."""
     thresholds = gc.get_threshold()
     gc.set_threshold(200_000, *thresholds[1:])

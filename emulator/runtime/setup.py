@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
 
 from emulator.cluster.service import Service
 from emulator.cluster.world import World
 from emulator.components.generator import Generator
 from emulator.components.progressor import Progressor
 from emulator.components.statsor import Statsor
-from emulator.components.timer import Timer
 from emulator.config.loading import Overrides, ParamsSource, read_params
 from emulator.config.schema import EXTERNAL, Params
 from emulator.hub.message import Component
@@ -65,6 +67,10 @@ class Setup:
     def label(self) -> str:
         return short_name(self.params.scheduler.policy)
 
+    @cached_property
+    def _profiles_hash(self) -> str | None:
+        return _content_hash(self.params.workload.profiles)
+
     def about(self) -> Data:
         return {
             "policy": self.label,
@@ -74,6 +80,7 @@ class Setup:
             "arrival": self.workload.arrival,
             "distribution": self.workload.distribution,
             "trace_hash": self.workload.trace_hash,
+            "profiles_hash": self._profiles_hash,
             "notes": [*self.params.notes, *self.workload.notes],
         }
 
@@ -98,11 +105,10 @@ class Setup:
                 services.append(module.SERVICE)
         return World(self.params, self.workload.count, services)
 
-    def components(self, world: World, sink: Sink, *, paced: bool = True) -> list[Component]:
-        """All but the Scheduler."""
+    def components(self, world: World, sink: Sink) -> list[Component]:
+        """All but the Timer and the Scheduler."""
         clock = self.params.clock
         return [
-            Timer(clock.pace if paced else None),
             Generator(self.workload.jobs),
             Progressor(world),
             Statsor(Figures(self.about(), self.workload.kinds, clock.slot), sink),
@@ -111,6 +117,18 @@ class Setup:
 
 def extra_columns(world: World) -> list[str]:
     return list(dict.fromkeys(c for service in world.services.values() for c in service.columns))
+
+
+def _content_hash(name: str | None) -> str | None:
+    """Of a file, or of the CSV files within two levels of a folder."""
+    if name is None:
+        return None
+    path = Path(name)
+    files = [path] if path.is_file() else sorted([*path.glob("*.csv"), *path.glob("*/*.csv")])
+    try:
+        return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
 def _handles(policy: type[Policy], kinds: Iterable[str]) -> bool:

@@ -23,6 +23,10 @@ def command(
     timeout: Annotated[
         float, typer.Option(min=0, max=1e6, help="Seconds to wait for the run to answer.")
     ] = 30.0,
+    keys: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="CURVE keys, as `emulator keys` makes.")
+    ] = None,
+    client: Annotated[str, typer.Option(metavar="NAME", help="Whose key to use.")] = "client",
 ) -> None:
     """Schedule for a run whose policy is "external", from this process."""
     address = endpoint.strip()
@@ -36,6 +40,8 @@ def command(
         address,
         parse_overrides(option),
         timeout=timeout,
+        keys=keys,
+        client=client,
         on_attached=lambda: say(f"Attached {policy} to {address}"),
     )
     for line in closing_lines(summary):

@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from emulator.cli.display import Display, say
+from emulator.cli.options import OutOption, RunArgument, SetOption
+from emulator.runtime.resume import Branch, Resume
+from emulator.runtime.stored import StoredRun
+from emulator.support.errors import InputError, excerpt
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def command(
+    run: RunArgument,
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Branch at this emulated time: 5400, 90m, 36h or 2d."),
+    ] = None,
+    overrides: SetOption = None,
+    out: OutOption = None,
+) -> None:
+    """Go on with a run that stopped, or branch from one with --at or --out."""
+    if at is not None or out is not None:
+        Display(Branch(run, None if at is None else _seconds(at), overrides, out)).run()
+    elif StoredRun(run).finished and not overrides:
+        say(f"The run in {run} has finished already")
+    else:
+        Display(Resume(run, overrides)).run()
+
+
+def _seconds(text: str) -> float:
+    number, unit = (text[:-1], text[-1]) if text.endswith(tuple(_UNITS)) else (text, "s")
+    try:
+        return float(number) * _UNITS[unit]
+    except ValueError:
+        raise InputError(
+            f"--at {excerpt(text)}: should be a time like 5400, 90m, 36h or 2d"
+        ) from None

@@ -1,0 +1,64 @@
+"""The journal of a run's decisions, and the optional record of its messages.
+
+Each file is a msgpack map with its `format`, then one msgpack array an entry. A journal entry is
+`[t, round, allocate]`, with a map of any other fields as a fourth item, or `[t, 0, hello]`.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgpack
+
+from emulator.support.data import pack
+from emulator.support.errors import InputError
+
+JOURNAL, MESSAGES = "journal.bin", "messages.bin"
+FORMAT = 1
+HEADER = pack({"format": FORMAT})
+HELLO = 0
+"""The `round` of an entry that holds a hello."""
+
+_LARGEST_ENTRY = 1 << 31
+
+
+def packed_entries(entries: Sequence[Any]) -> bytes:
+    """One call packs them all; the enclosing array's own header is then cut off."""
+    return pack(entries)[1 if len(entries) < 16 else 3 if len(entries) < 1 << 16 else 5 :]
+
+
+def read_entries(path: Path, start: int = 0) -> Iterator[tuple[list[Any], int]]:
+    """Each entry from byte `start` on, with the offset of its end. A torn tail is left out."""
+    try:
+        file = path.open("rb")
+    except FileNotFoundError:
+        return
+    with file:
+        header = next(_objects(file), None)
+        if header is None:
+            return
+        version = header[0].get("format") if isinstance(header[0], dict) else None
+        if not isinstance(version, int):
+            raise InputError(f"{path}: the file is damaged")
+        if version > FORMAT:
+            raise InputError(
+                f"{path}: format {version} is newer than this program reads ({FORMAT})"
+            )
+        start = file.seek(max(start, header[1]))
+        for entry, length in _objects(file):
+            if (
+                not isinstance(entry, list)
+                or len(entry) < 3
+                or not isinstance(entry[0], int | float)
+            ):
+                return
+            yield entry, start + length
+
+
+def _objects(file: BinaryIO) -> Iterator[tuple[Any, int]]:
+    unpacker = msgpack.Unpacker(file, strict_map_key=False, max_buffer_size=_LARGEST_ENTRY - 1)
+    try:
+        for value in unpacker:
+            yield value, unpacker.tell()
+    except (ValueError, TypeError, msgpack.UnpackException):
+        return

@@ -1,0 +1,138 @@
+"""Repeating a stored run from its journal: what resuming, branching and replaying rest on."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from emulator.cluster.decisions import resized_states
+from emulator.cluster.service import Service
+from emulator.cluster.world import World
+from emulator.components.progressor import Progressor
+from emulator.components.replayer import Divergence, Replayer
+from emulator.components.scheduler import Scheduler
+from emulator.components.timer import Timer
+from emulator.config.schema import Params
+from emulator.hub.inline import InlineHub
+from emulator.hub.message import Component
+from emulator.hub.supervisor import Supervisor
+from emulator.outputs.journal import HELLO, JOURNAL
+from emulator.outputs.sink import Sink
+from emulator.runtime.stored import Stage, StoredRun
+from emulator.support.data import Data, detached, unpack
+
+
+@dataclass
+class Repeated:
+    """The run where the journal leaves it."""
+
+    world: World
+    components: list[Component]
+    summary: Data | None = None
+
+    @property
+    def progressor(self) -> Progressor:
+        return next(each for each in self.components if isinstance(each, Progressor))
+
+
+class Reconnections(Service):
+    """A scheduler that reconnected may have asked for other triggers."""
+
+    name = "reconnections"
+
+    def timer(self, data: Any) -> None:
+        self.world.news.subscribe(data)
+
+
+def repeat(
+    run: StoredRun,
+    stages: list[Stage],
+    sink: Sink,
+    *,
+    limit: float,
+    last_round: float,
+    checkpoint: Data | None = None,
+    shadow: Scheduler | None = None,
+    hear: bool = True,
+) -> Repeated:
+    """Repeat the run up to the time `limit`, answering no round after `last_round`.
+
+    `shadow` has the last stage's policy, and ends up ready to take over: with `hear`, it knows of
+    the round that is left open.
+    """
+    state: Repeated | None = None
+    for index, stage in enumerate(stages):
+        last = stage is stages[-1]
+        if checkpoint is not None and not last:
+            continue
+        before, world = state, stage.setup.new_world()
+        state = Repeated(world, stage.setup.components(world, sink))
+        needs_hello = checkpoint is None
+        if checkpoint is not None:
+            for component in state.components:
+                component.restore(unpack(checkpoint[component.name]))
+        elif before is not None:
+            needs_hello = _change_course(before, state, stage.start)
+
+        offset = checkpoint["sizes"][JOURNAL] if checkpoint else 0
+        within = (e for e in run.entries(offset) if stage.start <= e[0] < stage.until)
+        hellos = [entry for entry in within if entry[1] == HELLO]
+        hello = hellos.pop(0)[2] if needs_hello and hellos else None
+        following = shadow if all(_same_policy(stage, later) for later in stages[index:]) else None
+        if needs_hello and hello is None:
+            # No scheduler had attached yet.
+            if following:
+                following.view = None
+            if last:
+                break
+            hello = {"name": stage.setup.label, "triggers": []}
+        for time, _, traits in hellos:
+            world.call_at(math.nextafter(time, math.inf), Reconnections(world), traits)
+        replayer = Replayer(
+            (e for e in run.entries(offset) if e[1] != HELLO and stage.start <= e[0] < stage.until),
+            hello=hello,
+            shadow=following,
+            live=stage.setup.params.scheduler.sync == "live",
+            last_round=last_round if last else math.inf,
+        )
+        _drive(state, replayer, limit if last else math.nextafter(stage.until, -math.inf))
+        if replayer.ahead is not None and replayer.ahead[1] <= last_round:
+            time, number = replayer.ahead[:2]
+            raise Divergence(f"round {number}, which the journal has at {time!r} s, never came")
+        if state.summary is not None:
+            break
+        if replayer.open_round and following and hear:
+            following.hear(replayer.open_round[0], replayer.open_round[4])
+    assert state is not None
+    state.world.records.journal.clear()
+    return state
+
+
+def _drive(state: Repeated, replayer: Replayer, limit: float) -> None:
+    supervisor = Supervisor()
+    hub = InlineHub(supervisor, [Timer(limit=limit), *state.components, replayer])
+    hub.run()
+    if hub.error is not None:
+        raise hub.error
+    state.summary = supervisor.summary
+    state.progressor.drop_grant()
+
+
+def _change_course(before: Repeated, after: Repeated, time: float) -> bool:
+    """Carry the state over to a branch's params. Returns whether its scheduler must say hello."""
+    for old, new in zip(before.components, after.components, strict=True):
+        new.restore(detached(old.snapshot()))
+    world, old_params = after.world, before.world.params
+    new_policy = _policy_of(world.params) != _policy_of(old_params)
+    round_open = after.progressor.change_course(time, new_policy)
+    if world.params.cluster.size != old_params.cluster.size:
+        for node, state in resized_states(world.ledger, world.params.cluster.size).items():
+            world.set_state(node, state)
+    return new_policy or round_open or world.params.cluster != old_params.cluster
+
+
+def _policy_of(params: Params) -> tuple[str, Data]:
+    return params.scheduler.policy, params.scheduler.options
+
+
+def _same_policy(stage: Stage, other: Stage) -> bool:
+    return _policy_of(stage.setup.params) == _policy_of(other.setup.params)

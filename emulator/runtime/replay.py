@@ -1,0 +1,131 @@
+"""Checking that a run repeats from its journal, with no scheduler."""
+
+import csv
+import json
+import math
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from emulator.components.replayer import Divergence
+from emulator.outputs.folder import (
+    ALLOCATIONS,
+    JOBS,
+    MANIFEST,
+    PARAMS,
+    STATS,
+    SUMMARY,
+    RunFolder,
+    claim,
+)
+from emulator.outputs.journal import JOURNAL
+from emulator.runtime.launch import rare_collections
+from emulator.runtime.repeat import repeat
+from emulator.runtime.resume import columns_of
+from emulator.runtime.stored import StoredRun
+from emulator.support.data import Data
+from emulator.support.errors import InputError, excerpt
+
+_NOT_RESULTS = ("runtime", "version", "notes")
+
+
+@dataclass
+class Verdict:
+    until: float
+    """The emulated time up to which the run was repeated."""
+    difference: str | None
+
+
+def replay(folder: Path, out: Path | None = None) -> Verdict:
+    """Repeat a run, into `out` if given, and compare the outputs."""
+    run = StoredRun(folder)
+    if not (folder / JOURNAL).is_file():
+        raise InputError(f"{folder / JOURNAL}: no such file")
+    stages, end = run.stages(), run.journal_end()
+    limit, last_round = run.time_reached(), float(end.round)
+    if run.finished:
+        limit = last_round = math.inf
+    elif run.summary is not None:
+        last_round = max(last_round, run.summary.get("decisions") or 0)
+    with ExitStack() as stack:
+        stack.enter_context(rare_collections())
+        path, lock = claim(out or Path(stack.enter_context(tempfile.TemporaryDirectory())), "")
+        stack.callback(lock.release)
+        sink = RunFolder(path, columns_of(stages))
+        stack.callback(sink.release)
+        sink.keeps_journal = False
+        sink.begin(run.manifest)
+        for name in (MANIFEST, PARAMS, JOURNAL) if out else ():
+            shutil.copyfile(folder / name, path / name)
+        try:
+            state = repeat(run, stages, sink, limit=limit, last_round=last_round)
+        except Divergence as divergence:
+            return Verdict(0.0, _first_difference(folder, path, whole=False) or str(divergence))
+        sink.flush()
+        difference = _first_difference(folder, path, whole=run.finished)
+        if difference is None and run.finished and run.summary:
+            difference = _compare(SUMMARY, run.summary, json.loads((path / SUMMARY).read_bytes()))
+        return Verdict(state.world.now, difference)
+
+
+def _first_difference(recorded: Path, repeated: Path, *, whole: bool) -> str | None:
+    """Unless `whole`, only as far as both go, and without what stopping early adds."""
+    found = []
+    for name, time_key in ((ALLOCATIONS, "time"), (JOBS, "finished"), (STATS, "time")):
+        pairs = (zip_longest if whole else zip)(
+            *(_rows(f / name, whole) for f in (recorded, repeated))
+        )
+        for line, (was, now) in enumerate(pairs, 1 if name == STATS else 2):
+            if difference := _compare(f"{name} line {line}", was or {}, now or {}):
+                time = min(_number(row.get(time_key)) for row in (was, now) if row is not None)
+                found.append(
+                    (time, f"{difference}, at {time:.12g} s" if time < math.inf else difference)
+                )
+                break
+    return min(found, key=lambda each: each[0])[1] if found else None
+
+
+def _compare(where: str, was: Data, now: Data) -> str | None:
+    if was == now:
+        return None
+    if not was or not now:
+        return f"{where}: only the {'recorded run' if was else 'replay'} has this line"
+    job = was.get("job") or was.get("id")
+    for key, value in was.items():
+        if key not in _NOT_RESULTS and not str(key).startswith("wall_") and value != now.get(key):
+            subject = f"{key} of job {excerpt(job)}" if job else key
+            return f"{where}: {subject} was {excerpt(value)}, and is now {excerpt(now.get(key))}"
+    return None
+
+
+def _rows(path: Path, whole: bool) -> Iterator[Data]:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    with path.open(newline="", encoding="utf-8", errors="replace") as file:
+        lines = (line for line in file if line.endswith("\n"))
+        if path.name != STATS:
+            yield from (
+                r for r in csv.DictReader(lines) if whole or r.get("status") != "unfinished"
+            )
+            return
+        held = None
+        for line in lines:
+            if held is not None:
+                yield held
+            try:
+                held = dict(json.loads(line))
+            except (ValueError, TypeError):
+                held = {"text": line}
+        if whole and held is not None:
+            yield held
+
+
+def _number(value: object) -> float:
+    try:
+        return float(str(value))
+    except ValueError:
+        return math.inf

@@ -1,0 +1,106 @@
+"""A run as its folder holds it."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from emulator.config.loading import Overrides
+from emulator.config.schema import Params
+from emulator.outputs import FORMAT
+from emulator.outputs.folder import MANIFEST, PARAMS, SUMMARY
+from emulator.outputs.journal import HELLO, JOURNAL, read_entries
+from emulator.runtime.setup import Setup, load_params
+from emulator.support.data import Data
+from emulator.support.errors import InputError
+from emulator.workloads.sources import open_workload
+from emulator.workloads.workload import Workload
+
+
+@dataclass
+class Stage:
+    """The stretch of a run over which one set of params holds. Only a branch has several."""
+
+    setup: Setup
+    start: float
+    until: float
+
+
+@dataclass
+class JournalEnd:
+    time: float = 0.0
+    round: int = 0
+    size: int = 0
+
+
+class StoredRun:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if not (folder / MANIFEST).is_file() or not (folder / PARAMS).is_file():
+            cause = (
+                f"holds no run (no {MANIFEST} and {PARAMS})"
+                if folder.is_dir()
+                else "no such folder"
+            )
+            raise InputError(f"{folder}: {cause}")
+        self.manifest = _read_versioned(folder / MANIFEST)
+        self.summary = _read_versioned(folder / SUMMARY) if (folder / SUMMARY).exists() else None
+
+    @property
+    def finished(self) -> bool:
+        return self.summary is not None and self.summary.get("status") == "finished"
+
+    def params(self, overrides: Overrides = None) -> Params:
+        return load_params(self.folder / PARAMS, overrides)
+
+    @cached_property
+    def workload(self) -> Workload:
+        """Refuses inputs that are no longer what the run began with."""
+        params = self.params()
+        setup = Setup(params, open_workload(params), None)
+        about = setup.about()
+        for key in ("trace", "profiles"):
+            if about[f"{key}_hash"] != self.manifest.get(f"{key}_hash"):
+                path = getattr(params.workload, key)
+                raise InputError(f"{path}: the {key} changed since the run in {self.folder} began")
+        return setup.workload
+
+    def stages(self, last: Setup | None = None) -> list[Stage]:
+        """None of them needs its policy, which `last` may bring for the final one."""
+        stages, start = [], 0.0
+        for earlier in self.manifest.get("history", ()):
+            setup = Setup(load_params(earlier["params"]), self.workload, None)
+            stages.append(Stage(setup, start, earlier["until"]))
+            start = earlier["until"]
+        return [*stages, Stage(last or Setup(self.params(), self.workload, None), start, math.inf)]
+
+    def entries(self, offset: int = 0) -> Iterator[list[Any]]:
+        return (entry for entry, _ in read_entries(self.folder / JOURNAL, offset))
+
+    def journal_end(self, offset: int = 0) -> JournalEnd:
+        """Its last whole entry from `offset` on."""
+        end = JournalEnd(size=offset)
+        for entry, end.size in read_entries(self.folder / JOURNAL, offset):
+            if entry[1] != HELLO:
+                end.time, end.round = entry[0], entry[1]
+        return end
+
+    def time_reached(self) -> float:
+        """Up to when the folder says what the scheduler did."""
+        if self.summary is not None and "time" in self.summary:
+            return float(self.summary["time"])
+        return self.journal_end().time
+
+
+def _read_versioned(path: Path) -> Data:
+    try:
+        content: Data = json.loads(path.read_bytes())
+        version = int(content["format"])
+    except (OSError, ValueError, TypeError, KeyError):
+        raise InputError(f"{path}: the file is damaged") from None
+    if version > FORMAT:
+        raise InputError(f"{path}: format {version} is newer than this program reads ({FORMAT})")
+    return content
