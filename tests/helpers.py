@@ -193,3 +193,18 @@ FAULTS = {
     "faults.crash_interval": 10000,
     "faults.checkpoint_interval": 300,
 }
+
+
+def results_of(folder):
+    """All that a run folder says, wall times aside."""
+    files = {name: (folder / name).read_bytes() for name in ("jobs.csv", "allocations.csv")}
+    return files | {
+        "cluster": (folder / "cluster.jsonl").read_bytes(),
+        "stats": [without_wall_times(line) for line in stats_lines(folder)],
+        "summary": without_wall_times(summary_of(folder)),
+    }
+
+
+def slots_written(folder):
+    stats = Path(folder) / "exp-stats.txt"
+    return stats.read_bytes().count(b"\n") if stats.exists() else 0

@@ -54,6 +54,13 @@ def closing_lines(summary: Data) -> list[str]:
         lines.append(f"  {'makespan':<12} {duration(summary['makespan'])}")
     if used := [f"{r} {share:.1%}" for r, share in summary["utilisation"].items() if share]:
         lines.append(f"  {'utilisation':<12} {', '.join(used)}")
+    if (history := summary.get("recorded")) and history["jobs"]:
+        mean, median, tail = (duration(history[f"{p}_wait"]) for p in ("avg", "p50", "p95"))
+        error = duration(history["mean_absolute_error"]["wait"])
+        lines.append(f"  {'real wait':<12} mean {mean}, median {median}, p95 {tail}")
+        lines.append(f"  {'error':<12} a job's wait is off by {error} on average")
+    if stranded := summary.get("fragmentation"):
+        lines.append(f"  {'fragmented':<12} {stranded['avg_gpus']:.1f} GPUs on average")
     if summary["oracle"]:
         lines.append("  The policy was an oracle: it read what no real scheduler knows.")
     if summary["refused"]:

@@ -290,7 +290,7 @@ class Progressor(Component):
         }
         self._ended = True
         # In one message, so that no checkpoint can fall between the last records and the end.
-        end = {"status": status, "reason": reason, "totals": totals}
+        end: Data = {"status": status, "reason": reason, "totals": totals}
         end |= {"batches": self._batches, "pace": self._pace}
         self._batches = []
         return self._send((world.now, PROGRESSOR, STATSOR, "end", end))

@@ -65,7 +65,7 @@ class Scheduler(Component):
         self.view.propose(allocate)
 
     def adopt(self, view: View) -> None:
-        """Use the view that rebuilt the policy, which may hold on to its jobs, if it is the same."""
+        """Use the view that rebuilt the policy, which may hold on to its jobs, if it is alike."""
         if self.view is not None and detached(view.snapshot()) == detached(self.view.snapshot()):
             self.view = view
 

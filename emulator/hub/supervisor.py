@@ -40,7 +40,10 @@ class Supervisor(Component):
         self._stop: Data | None = None
         self._known: Data = {
             **dict.fromkeys(("time", "round", "running", "backlog", "accounted"), 0),
-            "scheduler": None, "speed": "max", "paused": False, "anchor": None,
+            "scheduler": None,
+            "speed": "max",
+            "paused": False,
+            "anchor": None,
         }
         self._heard_at = clock()
         self.summary: Data | None = None

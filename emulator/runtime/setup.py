@@ -23,7 +23,7 @@ from emulator.support.data import Data
 from emulator.support.discovery import modules
 from emulator.support.errors import InputError
 from emulator.support.streams import derive_seed
-from emulator.workloads.sources import generator_settings, open_workload
+from emulator.workloads.sources import generator_settings, open_inputs
 from emulator.workloads.workload import Workload
 
 
@@ -50,9 +50,9 @@ class Setup:
             if name == EXTERNAL
             else policy_class(name, params.origin.locate("scheduler.policy"))
         )
-        workload = workload or open_workload(params)
+        params, workload = open_inputs(params, workload)
         if not params.cluster.size:
-            raise params.error("cluster.nodes", "is required, unless cluster.groups is given")
+            raise params.error("cluster.nodes", "is required, or else groups, node_list or infer")
         kinds = [kind for kind in workload.kinds if kind_class(kind).scheduled(params)]
         if found and not _handles(found, kinds):
             able = [n for n in built_in() if _handles(policy_class(n, n), kinds)]

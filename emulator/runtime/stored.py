@@ -16,7 +16,7 @@ from emulator.outputs.journal import HELLO, JOURNAL, read_entries
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data
 from emulator.support.errors import InputError
-from emulator.workloads.sources import open_workload
+from emulator.workloads.sources import open_inputs
 from emulator.workloads.workload import Workload
 
 
@@ -60,7 +60,7 @@ class StoredRun:
     def workload(self) -> Workload:
         """Refuses inputs that are no longer what the run began with."""
         params = self.params()
-        setup = Setup(params, open_workload(params), None)
+        setup = Setup(*open_inputs(params, None), None)
         about = setup.about()
         for key in ("trace", "profiles"):
             if about[f"{key}_hash"] != self.manifest.get(f"{key}_hash"):
