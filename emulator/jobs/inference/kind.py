@@ -1,0 +1,253 @@
+"""The inference kind: a request takes an idle pod of its service, or starts a new one."""
+
+from functools import cached_property
+from typing import Any
+
+from emulator.cluster.job import Job, JobSpec
+from emulator.cluster.kind import Kind
+from emulator.cluster.nodes import Node
+from emulator.cluster.records import COMPLETED
+from emulator.cluster.services.lending import INFERENCE, Lending
+from emulator.cluster.shape import Placement, Shape, role
+from emulator.cluster.world import World
+from emulator.config.schema import Params
+from emulator.config.sections.inference import InferenceParams
+from emulator.jobs.inference.backlog import Backlog
+from emulator.jobs.inference.figures import Figures
+from emulator.jobs.inference.placing import Placing
+from emulator.jobs.inference.pods import PROTECT, Pods
+from emulator.support.data import Data
+
+
+class Inference(Kind[Job]):
+    """A spec has `service`, `model`, `duration` and `cold_start`. A request needs one GPU.
+
+    The scheduler sees no request, unless it is to place those that miss the cache.
+    """
+
+    name = INFERENCE
+    columns = ("service", "pod", "hit")
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._settings = world.params.section(InferenceParams)
+        self._left_to_scheduler = self.scheduled(world.params)
+        self._check_that_requests_can_be_served()
+        self._backlog = Backlog()
+        self._figures = Figures(self._settings.latency_target)
+        self._may_hit: dict[str, None] = {}
+        """The services that have got a request or an idle pod since the last `settle`."""
+        self._unrevealed: list[Job] = []
+
+    @classmethod
+    def scheduled(cls, params: Params) -> bool:
+        joint = params.scheduler.options.get("joint") is True
+        return joint or params.section(InferenceParams).placement == "scheduler"
+
+    # Services are built after kinds, so these wait for their first use.
+
+    @cached_property
+    def _lending(self) -> Lending:
+        lending = self.world.services[Lending.name]
+        assert isinstance(lending, Lending)
+        return lending
+
+    @cached_property
+    def pods(self) -> Pods:
+        return Pods(self._lending)
+
+    @cached_property
+    def _placing(self) -> Placing:
+        return Placing(self._lending, self.pods)
+
+    @cached_property
+    def _shape(self) -> Shape:
+        return self.world.shape({"worker": role({"gpu": 1}, 1, 1, 1)})
+
+    # A request's life.
+
+    def create(self, spec: JobSpec) -> Job:
+        request = Job(spec, self, self._shape, spec["duration"])
+        request.visible = False
+        return request
+
+    def declare(self, job: Job) -> Data:
+        return {"service": job.spec["service"]}
+
+    def truth(self, job: Job) -> Data:
+        return {"duration": job.work}
+
+    def restart_delay(self, job: Job) -> float:
+        return float(job.spec["cold_start"])
+
+    def job_submitted(self, job: Job) -> None:
+        if job.kind is self:
+            self._backlog.append(job)
+            self._began_waiting(job)
+
+    def settle(self) -> None:
+        """Hits come first, then cold starts in submission order."""
+        if self._may_hit:
+            self._serve_from_cache()
+        if self._left_to_scheduler:
+            self._reveal_misses()
+        elif self._backlog.requests:
+            self._start_cold()
+
+    def moved(self, job: Job, previous: Placement) -> float:
+        pods = self.pods
+        if previous:  # a fault or the scheduler has ended its pod, and it begins again
+            pods.remove(pods.by_request[job.id])
+            job.done = 0.0
+        if not job.placement:
+            self._backlog.put_back([job])
+            self._began_waiting(job)
+            return 0.0
+        self._backlog.remove(job)
+        if job.id not in pods.by_request:  # the scheduler has placed it
+            pods.start(job.id, job.spec["service"], job.placement[0][0])
+        if pods.by_request[job.id].requests > 1:
+            return 0.0
+        self._figures.cold_start()
+        return self.restart_delay(job)
+
+    def checkpoint(self, job: Job) -> float:
+        return 0.0
+
+    def reached(self, job: Job) -> None:
+        world, pods = self.world, self.pods
+        pod = pods.by_request[job.id]
+        pod.gpu_seconds += world.now - (job.placed_at or 0.0)
+        world.finish(job)
+        if self._settings.cache and world.ledger.up[pod.node]:
+            pods.protect(pod)
+            until = world.now + self._settings.protection(pod.hits)
+            world.call_at(until, self, [pod.id, pod.requests])
+            self._may_hit[pod.service] = None
+        else:
+            pods.remove(pod)
+
+    def timer(self, data: Any) -> None:
+        """A pod's protection is over, unless the pod has had another request since."""
+        pod = self.pods.by_id.get(data[0])
+        if pod is not None and pod.state == PROTECT and pod.requests == data[1]:
+            self.pods.sleep(pod)
+            self.residents_changed([pod.node])
+
+    def expecting(self) -> bool:
+        return self.pods.protected > 0
+
+    # What happens around the pods.
+
+    def job_moving(self, job: Job) -> None:
+        if job.placement:
+            self._placing.changed([node for node, _, _ in job.placement])
+
+    def residents_changed(self, nodes: list[int]) -> None:
+        self._placing.changed(nodes)
+        for node in nodes:
+            self._placing.evict_displaced(node)
+
+    def node_changed(self, node: Node) -> None:
+        self._placing.changed([node.id])
+        if not node.up:
+            for pod in self.pods.idle_on(node.id):
+                self.pods.remove(pod)
+
+    # Outputs.
+
+    def job_ended(self, job: Job, status: str) -> Data | None:
+        counts = status == COMPLETED and job.order < self.world.reported
+        if job.kind is not self:
+            if counts:
+                self._figures.trained(job.since - job.submitted)
+            return None
+        pod = self.pods.by_request.get(job.id)
+        if pod is None:
+            return {"service": job.spec["service"]}
+        if counts:
+            self._figures.served(job.since - job.submitted, pod.requests > 1)
+        return {"service": pod.service, "pod": pod.id, "hit": int(pod.requests > 1)}
+
+    def close_slot(self) -> Data:
+        return {
+            **self._figures.close_slot(),
+            "requests_waiting": len(self._backlog.requests),
+            "pods_running": len(self.pods.by_request),
+            "pods_protected": self.pods.protected,
+            "pods_sleeping": self.pods.idle - self.pods.protected,
+        }
+
+    def summary(self) -> Data:
+        return {**self._figures.summary(), "evictions": self._placing.evictions}
+
+    def snapshot(self) -> Data:
+        return {
+            "pods": self.pods.snapshot(),
+            "may_hit": list(self._may_hit),
+            "evictions": self._placing.evictions,
+            "figures": [self._figures.totals, self._figures.at_last_slot],
+        }
+
+    def restore(self, state: Data) -> None:
+        self.pods.restore(state["pods"])
+        self._may_hit = dict.fromkeys(state["may_hit"])
+        self._placing.evictions = state["evictions"]
+        self._figures.totals, self._figures.at_last_slot = state["figures"]
+        jobs = self.world.jobs.values()
+        waiting = [job for job in jobs if job.kind is self and not job.placement]
+        self._backlog.put_back(waiting)
+        self._unrevealed = waiting if self._left_to_scheduler else []
+
+    def _began_waiting(self, request: Job) -> None:
+        self._may_hit[request.spec["service"]] = None
+        if self._left_to_scheduler:
+            self._unrevealed.append(request)
+
+    def _serve_from_cache(self) -> None:
+        services, self._may_hit = self._may_hit, {}
+        for service in services:
+            while (request := self._backlog.first(service)) and (
+                pod := self.pods.hit(request.id, service)
+            ):
+                self._place(request, pod.node, "cache hit")
+
+    def _start_cold(self) -> None:
+        while (request := self._backlog.first()) and (
+            node := self._placing.free_a_gpu()
+        ) is not None:
+            self.pods.start(request.id, request.spec["service"], node)
+            self._place(request, node, "cold start")
+
+    def _reveal_misses(self) -> None:
+        for request in self._unrevealed:
+            if not request.visible and not request.placement:
+                self.world.reveal(request)
+        self._unrevealed = []
+
+    def _place(self, request: Job, node: int, cause: str) -> None:
+        self.world.move(request, ((node, "worker", 1),), cause)
+        self._placing.changed([node])
+
+    def _check_that_requests_can_be_served(self) -> None:
+        params, settings = self.world.params, self._settings
+        nodes = self.world.nodes[: params.cluster.size]
+        if not any(node.capacity.get("gpu") for node in nodes):
+            raise params.error("cluster.gpu", "a request needs a GPU, and no node has any")
+        inference_nodes = nodes[settings.first_inference_node(len(nodes)) :]
+        if settings.confines_requests and not any(n.capacity["gpu"] for n in inference_nodes):
+            raise params.error(
+                "inference.node_share",
+                f"no request could be served: requests keep to the last {len(inference_nodes)} of"
+                f" the {len(nodes)} nodes, which have no GPU",
+            )
+        if self._left_to_scheduler and settings.confines_requests:
+            raise params.error(
+                "inference.confined" if settings.lending == "gpu" else "inference.lending",
+                "a scheduler that places requests (inference.placement, or the option joint)"
+                ' needs one pool of GPUs: lending "gpu", not confined',
+            )
+        if self._left_to_scheduler and settings.placement == "random":
+            raise params.error(
+                "inference.placement", 'cannot be "random": with joint, the scheduler places'
+            )

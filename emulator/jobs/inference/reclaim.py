@@ -1,0 +1,70 @@
+"""Taking one GPU back from training."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from emulator.cluster.job import Job
+from emulator.cluster.placers import span
+from emulator.cluster.services.lending import INFERENCE, Lending, without_tasks
+from emulator.cluster.shape import Placement
+
+Goodput = Callable[[Job, int, int], float | None]
+"""A kind's `goodput` method, if it has one: of a job on so many nodes and GPUs, where known."""
+
+
+def holds_gpu(job: Job, node: int) -> bool:
+    return job.shape.exclusive or _gpu_role(job, node) is not None
+
+
+def cheapest_gpu(lending: Lending, nodes: Iterable[int], fair_share: int) -> tuple[Job, int]:
+    """The job and node whose loss of a GPU lowers the total speedup of training least.
+
+    Ties go to the least attained service, the earlier submission, then the lower node.
+    """
+    world = lending.world
+
+    @cache
+    def speedup(job: Job, nodes: int, gpus: float) -> float:
+        goodput: Goodput | None = getattr(job.kind, "goodput", None)
+        if gpus and goodput and (baseline := goodput(job, 1, fair_share)):
+            return (goodput(job, nodes, int(gpus)) or 0.0) / baseline
+        return gpus / fair_share
+
+    def rank(choice: tuple[Job, int]) -> tuple[float, float, int, int]:
+        job, node = choice
+        left = _without_gpu(job, node)
+        gpus = sum(job.shape.roles[role].gpu * count for _, role, count in left)
+        loss = speedup(job, span(job.placement), job.gpus) - speedup(job, span(left), gpus)
+        attained = job.gpu_seconds + (world.now - job.since) * job.gpus
+        return round(loss, 9), attained, job.order, node
+
+    choices = (
+        (job, node)
+        for node in nodes
+        for job in world.residents[node].values()
+        if job.kind.name != INFERENCE and holds_gpu(job, node)
+    )
+    return min(choices, key=rank)
+
+
+def take_gpu(lending: Lending, job: Job, node: int) -> None:
+    """Free a whole GPU that the job uses on the node, of any others that share it too."""
+    world = lending.world
+    for _, users in sorted(world.ledger.devices.get(node, {}).items()):
+        if job.id in users:
+            for sharer in [world.jobs[name] for name in sorted(users)]:
+                lending.take_back(sharer, without_tasks(sharer, node))
+            return
+    lending.take_back(job, _without_gpu(job, node))
+
+
+def _without_gpu(job: Job, node: int) -> Placement:
+    whole_node = job.shape.exclusive or job.shape.shares_gpus
+    return without_tasks(job, node, None if whole_node else _gpu_role(job, node))
+
+
+def _gpu_role(job: Job, node: int) -> str | None:
+    for on, role, _ in job.placement:
+        if on == node and job.shape.roles[role].gpu:
+            return role
+    return None
