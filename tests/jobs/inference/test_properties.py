@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import assert_restores, assert_sound, rigid
@@ -103,6 +103,7 @@ def audit(emulation, nodes, gpu, lending, confined, protect_scale, **_):
                 assert not any(a <= job["started"] < b for a, b in protected), job
 
 
+@settings(max_examples=150)
 @given(cases())
 def test_no_gpu_is_held_twice_no_needed_pod_evicted_no_evicted_pod_hit_and_all_are_served(case):
     emulation = colocated(**case)
@@ -110,6 +111,7 @@ def test_no_gpu_is_held_twice_no_needed_pod_evicted_no_evicted_pod_hit_and_all_a
     audit(emulation, **case)
 
 
+@settings(max_examples=150)
 @given(cases())
 def test_every_request_is_served_under_faults(case):
     case["overrides"] |= FAULTS
