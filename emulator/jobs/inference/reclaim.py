@@ -19,13 +19,15 @@ def holds_gpu(job: Job, node: int) -> bool:
 def cheapest_gpu(lending: Lending, nodes: Iterable[int], fair_share: int) -> tuple[Job, int]:
     """The job and node whose loss of a GPU lowers the total speedup of training least.
 
-    Ties go to the least attained service, the earlier submission, then the lower node.
+    Ties go to the least attained service, the earlier submission, then the lower node. A job's
+    speedup is linear until it has a goodput, and under a scheduler that never resizes jobs.
     """
     world = lending.world
+    linear = world.news.traits.get("fixed_sizes", False)
 
     @cache
     def speedup(job: Job, nodes: int, gpus: float) -> float:
-        goodput: Goodput | None = getattr(job.kind, "goodput", None)
+        goodput: Goodput | None = None if linear else getattr(job.kind, "goodput", None)
         if gpus and goodput and (baseline := goodput(job, 1, fair_share)):
             return (goodput(job, nodes, int(gpus)) or 0.0) / baseline
         return gpus / fair_share
