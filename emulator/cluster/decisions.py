@@ -57,7 +57,9 @@ def _allocate(world: World, allocate: Data) -> list[Data]:
         if type(placement) is not tuple:
             placement = as_placement(placement)
         moved = placement != job.placement
-        problem = _objection(world.ledger, job.shape, placement) if moved and placement else None
+        problem = None
+        if moved and placement and not (job.placement and kind.trims(job, placement)):
+            problem = _objection(world.ledger, job.shape, placement)
         if problem := problem or kind.objection(job, placement, entry):
             reasons.append(_reason(name, *problem))
             continue
@@ -70,7 +72,10 @@ def _allocate(world: World, allocate: Data) -> list[Data]:
     for job, entry in configured:
         job.kind.configure(job, entry)
     for job, placement in moves:
-        world.install(job, placement, "scheduled" if placement else "preempted")
+        if placement and job.placement and job.kind.trims(job, placement):
+            world.trim(job, placement)
+        else:
+            world.install(job, placement, "scheduled" if placement else "preempted")
     return reasons
 
 

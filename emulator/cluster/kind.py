@@ -62,6 +62,13 @@ class Kind(Service, ABC, Generic[AnyJob]):
         """Whether two unequal placements are the same to the job, so that it need not move."""
         return False
 
+    def trims(self, job: AnyJob, placement: Placement) -> bool:
+        """Whether a new placement only ends some tasks, while the others run on undisturbed."""
+        return False
+
+    def trimmed(self, job: AnyJob, previous: Placement) -> None:
+        """Called in place of `moved` for such a placement. The job keeps its rate and timer."""
+
     # How work advances.
 
     def moved(self, job: AnyJob, previous: Placement) -> float:

@@ -149,6 +149,35 @@ class World:
         else:
             self._rehouse(job, placement, cause, self.now)
 
+    def release(self, job: Job, index: int, cause: str) -> None:
+        """`move` without `restart`, to the placement less one entry. Its cost is that entry's."""
+        previous, shape = job.placement, job.shape
+        node, role_name, count = previous[index]
+        placement = previous[:index] + previous[index + 1 :]
+        if not placement or shape.exclusive or shape.shares_gpus:
+            self.move(job, placement, cause, restart=False)
+            return
+        job.settle(self.now)
+        role = shape.roles[role_name]
+        for resource, amount in role.needs:
+            self.ledger.pools[resource].add(node, amount * count)
+        for entry in placement:
+            if entry[0] == node:
+                break
+        else:
+            del self.residents[node][job.id]
+        job.placement = placement
+        job.tasks -= count
+        job.gpus -= role.gpu * count
+        job.cpus -= role.cpu * count
+        self.tasks -= count
+        if self._on_residents:
+            self._touched_nodes.add(node)
+        if job.visible:
+            self.news.moved[job.id] = job
+            self.news.trigger("release")
+        self.records.allocations.append((self.now, job.id, cause, job.gpus, shape.id, placement))
+
     def finish(self, job: Job, at: float | None = None) -> None:
         """Complete a job now. `at` stamps it with a nearby time, where a paper rounds."""
         stamp = self.now if at is None else at
@@ -277,6 +306,13 @@ class World:
             job.delayed = True
             self.delayed += 1
             self.timers.set(job, now + delay)
+
+    def trim(self, job: Job, placement: Placement) -> None:
+        """Let a job run on with fewer tasks, on a placement that the ledger has already booked."""
+        previous = job.placement
+        self._rehouse(job, placement, "trimmed", self.now)
+        job.kind.trimmed(job, previous)
+        self.touch(job)
 
     def settle(self) -> None:
         """Let services react to what this instant has changed."""

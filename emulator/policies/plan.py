@@ -91,6 +91,13 @@ class Plan:
         ledger.take(job.id, job.shape, held, shares)
         return False
 
+    def put(self, job: JobView, placement: Placement) -> None:
+        """`assign` without its checks, for tuples of plain values that are known to fit."""
+        if held := self.booked.get(job, job.placement):
+            self._give(job, held)
+        self.ledger.take(job.id, job.shape, placement)
+        self.booked[job] = placement
+
     def release(self, job: JobView) -> None:
         """Take away all that a job holds."""
         if held := self.placement(job):
