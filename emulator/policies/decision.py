@@ -68,6 +68,8 @@ def tidy_entry(job: object, entry: object) -> Data:
 
 def tidy_placement(placement: object) -> Placement:
     """Integers of any type become `int`, and entries with no tasks are dropped."""
+    if type(placement) is tuple and _is_tidy(placement):
+        return placement
     if not isinstance(placement, list | tuple):
         raise ValueError(f"a placement should be a list, not {excerpt(placement)}")
     entries = []
@@ -77,6 +79,18 @@ def tidy_placement(placement: object) -> Placement:
         if count := whole(entry[2], "a count"):
             entries.append((whole(entry[0], "a node"), _text(entry[1]), count))
     return tuple(entries)
+
+
+def _is_tidy(placement: tuple[Any, ...]) -> bool:
+    for entry in placement:
+        if type(entry) is not tuple or len(entry) != 3:
+            return False
+        node, role, count = entry
+        if not (type(node) is type(count) is int and type(role) is str and role.isascii()):
+            return False
+        if not (0 <= node < _LARGEST_WHOLE and 0 < count < _LARGEST_WHOLE):
+            return False
+    return True
 
 
 def whole(value: Any, what: str) -> int:
