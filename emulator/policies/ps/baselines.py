@@ -107,27 +107,28 @@ class Tetris(Baseline):
             [amount / size**2 for amount, size in zip(amounts, plan.node_size, strict=True)]
             for amounts in lanes
         ]
-        scored: dict[tuple[int, ...], tuple[list[float], float]] = {}
+
+        def best_lane(free: tuple[int, ...]) -> int:
+            """Or -1, when the node is of no use to anyone."""
+            packing = [sum(map(mul, free, weight)) for weight in weights]
+            all_packing = sum(map(mul, packing, counts))
+            if not any(queues) or (free and not all_packing):
+                return -1
+            scale = all_packing / all_work if all_work else 0.0
+            heads = [(lane, *queue[0]) for lane, queue in enumerate(queues) if queue]
+            return min((work * scale - packing[lane], job, lane) for lane, work, job in heads)[2]
+
+        best: dict[int, int] = {}  # nodes are much alike, and the winners change only at a cap
+        spare, workers, limits = plan.spare, plan.workers, plan.limits
         for node in plan.open_nodes:
-            while any(queues):
-                if (free := plan.free(node)) not in scored:
-                    packing = [sum(map(mul, free, weight)) for weight in weights]
-                    scored[free] = packing, sum(map(mul, packing, counts))
-                packing, all_packing = scored[free]
-                if free and not all_packing:
+            while True:
+                if (lane := best.get(spare[node])) is None:
+                    lane = best[spare[node]] = best_lane(plan.free(node))
+                if lane < 0 or not plan.grant_on(job := queues[lane][0][1], PAIR, node):
                     break
-                scale = all_packing / all_work if all_work else 0.0
-                _, job, lane = min(
-                    [
-                        (queue[0][0] * scale - packing[lane], queue[0][1], lane)
-                        for lane, queue in enumerate(queues)
-                        if queue
-                    ]
-                )
-                if not plan.grant_on(job, PAIR, node):
-                    break
-                if plan.workers[job] == plan.limits[job]:
+                if workers[job] == limits[job]:
                     queues[lane].popleft()
+                    best.clear()
         if not plan.grants:  # no node holds the winning pair, which DL2 never meets
             _fill_in_turn(plan, range(len(plan.jobs)))
 

@@ -62,7 +62,8 @@ class SlotPlan:
         self.ps = [0] * len(jobs)
         self.grants: list[tuple[int, int, int]] = []
         """`(job, what, node)` for each grant so far."""
-        self._free = self._empty_free[:]
+        self.spare = self._empty_free[:]
+        """For each node, a number that stands for all that is free on it."""
         self._heaps = [heap[:] for heap in self._empty_heaps]
 
     def grant(self, job: int, what: int) -> bool:
@@ -77,10 +78,10 @@ class SlotPlan:
             return what == PAIR and self.grant(job, WORKER) and self.grant(job, PS)
         heap = heaps[which]
         node = heap[0] & _NODE_MASK
-        left = self._free[node] - packed
+        left = self.spare[node] - packed
         if left & self._guards != self._guards:
             return False
-        self._free[node] = left
+        self.spare[node] = left
         heapreplace(heap, heap[0] + loads[which])
         if what != PS:
             self.workers[job] += 1
@@ -91,10 +92,10 @@ class SlotPlan:
 
     def grant_on(self, job: int, what: int, node: int) -> bool:
         """The same on a chosen node. It leaves the order of least load as it was."""
-        left = self._free[node] - self.demands[job][what].packed
+        left = self.spare[node] - self.demands[job][what].packed
         if left & self._guards != self._guards:
             return False
-        self._free[node] = left
+        self.spare[node] = left
         self.workers[job] += what != PS
         self.ps[job] += what != WORKER
         self.grants.append((job, what, node))
@@ -113,7 +114,7 @@ class SlotPlan:
 
     def free(self, node: int) -> tuple[int, ...]:
         """Millionths of each resource."""
-        packed = self._free[node]
+        packed = self.spare[node]
         return tuple([packed >> _FIELD * i & _GUARD - 1 for i in range(len(self.totals))])
 
     def dominant_share(self, job: int) -> float:
