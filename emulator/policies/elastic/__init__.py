@@ -3,4 +3,5 @@
 POLICIES = {
     "tiresias": "tiresias:Tiresias",
     "optimus-oracle": "optimus:OptimusOracle",
+    "pollux": "pollux:Pollux",
 }

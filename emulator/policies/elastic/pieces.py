@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
+from emulator.cluster.nodes import DRAINING, OFF
 from emulator.cluster.placers import Placer
 from emulator.jobs.elastic.batches import AUTO, Limits
+from emulator.jobs.elastic.job import node_counts
 from emulator.policies import JobView, Plan, View
 
 
@@ -30,6 +32,21 @@ def gpu_budget(view: View, jobs: Iterable[JobView]) -> int:
     return int(view.ledger.free("gpu") + sum(gpus_on_up_nodes(view, job) for job in jobs))
 
 
+def gpus_by_node(view: View, jobs: Iterable[JobView], size: int | None = None) -> list[int]:
+    """The same for each node; with `size`, as it would be after resizing the cluster."""
+    ledger = view.ledger
+    gpus = [ledger.free("gpu", node.id) for node in ledger.nodes]
+    for job in jobs:
+        for node, role, count in job.placement:
+            gpus[node] += job.roles[role].gpu * count * ledger.up[node]
+    if size is not None:
+        gpus[size:] = [0] * (len(gpus) - size)
+        for each in ledger.nodes[:size]:
+            if each.state == OFF:
+                gpus[each.id] = each.capacity["gpu"] - ledger.held.get(each.id, {}).get("gpu", 0)
+    return [int(count) for count in gpus]
+
+
 def tune_batches(plan: Plan, jobs: Iterable[JobView]) -> None:
     """Let each job choose its own batch size from now on."""
     for job in jobs:
@@ -47,9 +64,22 @@ def place_counts(plan: Plan, counts: Mapping[JobView, int], placer: Placer) -> N
             plan.place(job, placer, {"worker": counts[job]})
 
 
+def place_rows(plan: Plan, rows: Mapping[JobView, Mapping[int, int]]) -> None:
+    """Give each job these GPUs by node, listed in node order. One that has them stays put."""
+    changed = [job for job, row in rows.items() if row != node_counts(job.placement)]
+    for job in changed:
+        plan.release(job)
+    for job in changed:
+        role = next(iter(job.roles))
+        plan.assign(job, [(node, role, gpus) for node, gpus in sorted(rows[job].items())])
+    keep_on_draining_nodes(plan, changed)
+
+
 def keep_on_draining_nodes(plan: Plan, jobs: Iterable[JobView]) -> None:
     """A budget leaves out nodes that are draining, but a job with nowhere else may stay on one."""
-    up = plan.ledger.up
+    nodes = plan.ledger.nodes
     for job in jobs:
-        if not plan.placement(job) and not all(up[node] for node, _, _ in job.placement):
-            plan.keep(job)
+        if job.placement and not plan.placement(job):
+            states = {nodes[node].state for node, _, _ in job.placement}
+            if DRAINING in states and OFF not in states:
+                plan.keep(job)
