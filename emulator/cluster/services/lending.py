@@ -96,18 +96,32 @@ class Lending(Service):
         jobs = self.world.jobs_on(node)
         return [job for job in jobs if job.kind.name != INFERENCE and job.shape.totals]
 
+    def room_for_sleepers(self, node: int) -> int:
+        """They have what is spare, except on a node that is lent whole."""
+        lent = self.settings.lending == "node" and self.training_on(node)
+        return self.spare_gpus(node) if self.admits_requests(node) and not lent else 0
+
+    def closed_to_training(self, node: int) -> bool:
+        lending = self.settings.lending
+        needed = lending == "none" or (lending == "node" and any(self._pods[node]))
+        return needed and node >= self._first and bool(self.world.ledger.up[node])
+
     def count_pods(self, node: int, running: int, protected: int) -> None:
         """Add to a node's counts: before a request is placed, and after it has left."""
         before = self._pods[node]
         self._pods[node] = (before[0] + running, before[1] + protected)
-        closed = self._hold(node)
-        if running + protected < 0 and not closed:
+        self._hold(node)
+        if running + protected < 0 and not self.closed_to_training(node):
             self.world.news.trigger("release")
 
     def take_back(self, job: Job, placement: Placement) -> None:
         held = job.gpus
         self.world.move(job, placement, "taken back")
         self._totals["gpus_taken_back"] += math.ceil(held - job.gpus)
+
+    def expel_training(self, node: int) -> None:
+        for job in self.training_on(node):
+            self.take_back(job, without_tasks(job, node))
 
     # Hooks.
 
@@ -175,16 +189,11 @@ class Lending(Service):
         self._counted_to, self._at_last_slot = state["counted_to"], state["at_last_slot"]
         self.start()
 
-    def _hold(self, node: int) -> bool:
-        """Bring a node's hold up to date. Returns whether it is closed to training."""
-        world, lending = self.world, self.settings.lending
-        running, protected = self._pods[node]
-        needed = lending == "none" or (lending == "node" and running + protected > 0)
-        closed = needed and node >= self._first and bool(world.ledger.up[node])
+    def _hold(self, node: int) -> None:
+        world, (running, protected) = self.world, self._pods[node]
         amounts: dict[str, float] = {"gpu": protected} if protected else {}
-        if closed:
-            for job in self.training_on(node):
-                self.take_back(job, without_tasks(job, node))
+        if self.closed_to_training(node):
+            self.expel_training(node)
             capacity = world.nodes[node].capacity
             amounts = {**capacity, "gpu": capacity["gpu"] - running}
             if not any(amounts.values()):
@@ -192,7 +201,6 @@ class Lending(Service):
         if amounts != world.ledger.held.get(node, {}):
             self._count_held_time()
             world.hold(node, amounts)
-        return closed
 
     def _count_held_time(self) -> None:
         now = self.world.now

@@ -47,12 +47,9 @@ class Placing:
         self._changed.update(nodes)
 
     def evict_displaced(self, node: int) -> None:
-        """Sleepers stay, oldest first, while GPUs are spare. A node that is lent whole has none."""
+        """The oldest sleepers stay, as far as there is room."""
         if sleepers := self._pods.sleepers_on(node):
-            lending = self._lending
-            lent = self._whole_nodes and lending.training_on(node)
-            room = lending.spare_gpus(node) if lending.admits_requests(node) and not lent else 0
-            for pod in sleepers[room:]:
+            for pod in sleepers[self._lending.room_for_sleepers(node) :]:
                 self._evict(pod)
 
     def free_a_gpu(self) -> int | None:
