@@ -14,10 +14,6 @@ from emulator import Emulation
 
 FIGURES = ("Training JCT, s", "Request JCT, s", "Hit rate")
 _POLICIES = {"dp": "deepboot", "optimus": "optimus-oracle"}
-_POLLUX = {
-    "scheduler.policy": "pollux",
-    "scheduler.options.restart_cost": 10,
-}
 _VARIANTS: dict[str, dict[str, Any]] = {
     '`lending = "gpu"`': {},
     '`lending = "gpu"`, `confined`': {"inference.confined": True},

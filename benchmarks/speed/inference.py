@@ -1,4 +1,4 @@
-"""`deepboot` on DeepBoot's workloads with measured profiles: the whole process, on threads.
+"""`deepboot` on DeepBoot's workloads with measured profiles: the whole process.
 
 A short run comes first, so that compiled code is cached.
 """

@@ -66,7 +66,7 @@ class Placing:
             return self._with_training.best()
         world = self._world
         fair_share = math.ceil(world.ledger.capacity("gpu") / (len(world.jobs) + self._pods.idle))
-        job, node = cheapest_gpu(self._lending, self._with_training.ranks, fair_share)
+        job, node = cheapest_gpu(self._lending, self._with_training.ranks.keys(), fair_share)
         take_gpu(self._lending, job, node)
         return node
 

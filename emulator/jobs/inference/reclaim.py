@@ -1,7 +1,6 @@
 """Taking one GPU back from training."""
 
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable, Iterable, Set
 
 from emulator.cluster.job import Job
 from emulator.cluster.placers import span
@@ -16,7 +15,7 @@ def holds_gpu(job: Job, node: int) -> bool:
     return job.shape.exclusive or _gpu_role(job, node) is not None
 
 
-def cheapest_gpu(lending: Lending, nodes: Iterable[int], fair_share: int) -> tuple[Job, int]:
+def cheapest_gpu(lending: Lending, nodes: Set[int], fair_share: int) -> tuple[Job, int]:
     """The job and node whose loss of a GPU lowers the total speedup of training least.
 
     Ties go to the least attained service, the earlier submission, then the lower node. A job's
@@ -24,29 +23,19 @@ def cheapest_gpu(lending: Lending, nodes: Iterable[int], fair_share: int) -> tup
     """
     world = lending.world
     linear = world.news.traits.get("fixed_sizes", False)
-
-    @cache
-    def speedup(job: Job, nodes: int, gpus: float) -> float:
-        goodput: Goodput | None = None if linear else getattr(job.kind, "goodput", None)
-        if gpus and goodput and (baseline := goodput(job, 1, fair_share)):
-            return (goodput(job, nodes, int(gpus)) or 0.0) / baseline
-        return gpus / fair_share
-
-    def rank(choice: tuple[Job, int]) -> tuple[float, float, int, int]:
-        job, node = choice
-        left = _without_gpu(job, node)
-        gpus = sum(job.shape.roles[role].gpu * count for _, role, count in left)
-        loss = speedup(job, span(job.placement), job.gpus) - speedup(job, span(left), gpus)
+    jobs = {job for node in nodes for job in world.residents[node].values()}
+    ranks = []
+    for job in jobs:
+        if job.kind.name == INFERENCE:
+            continue
+        speedup = _speedup(job, fair_share, linear)
+        present = speedup(job.placement)
         attained = job.gpu_seconds + (world.now - job.since) * job.gpus
-        return round(loss, 9), attained, job.order, node
-
-    choices = (
-        (job, node)
-        for node in nodes
-        for job in world.residents[node].values()
-        if job.kind.name != INFERENCE and holds_gpu(job, node)
-    )
-    return min(choices, key=rank)
+        for node in _distinct_nodes(job, nodes):
+            loss = present - speedup(_without_gpu(job, node))
+            ranks.append((round(loss, 9), attained, job.order, node, job.id))
+    *_, node, name = min(ranks)
+    return world.jobs[name], node
 
 
 def take_gpu(lending: Lending, job: Job, node: int) -> None:
@@ -70,3 +59,25 @@ def _gpu_role(job: Job, node: int) -> str | None:
         if on == node and job.shape.roles[role].gpu:
             return role
     return None
+
+
+def _distinct_nodes(job: Job, allowed: Set[int]) -> Iterable[int]:
+    """Of the nodes on which the job has the same GPU tasks, only the lowest need be tried."""
+    lowest: dict[tuple[str, int], int] = {}
+    for node, role, count in sorted(job.placement):
+        if node in allowed and (job.shape.exclusive or job.shape.roles[role].gpu):
+            lowest.setdefault((role, count), node)
+    return lowest.values()
+
+
+def _speedup(job: Job, fair_share: int, linear: bool) -> Callable[[Placement], float]:
+    goodput: Goodput | None = None if linear else getattr(job.kind, "goodput", None)
+    baseline = goodput(job, 1, fair_share) if goodput else None
+
+    def speedup(placement: Placement) -> float:
+        gpus = sum([job.shape.roles[role].gpu * count for _, role, count in placement])
+        if gpus and goodput and baseline:
+            return (goodput(job, span(placement), int(gpus)) or 0.0) / baseline
+        return gpus / fair_share
+
+    return speedup

@@ -5,7 +5,7 @@ import numpy as np
 from emulator.policies import JobView, View
 from emulator.policies.colocated.afs import remaining_time
 from emulator.policies.colocated.base import SizingPolicy
-from emulator.policies.colocated.knapsack import choose_sizes
+from emulator.policies.elastic.knapsack import choose_sizes
 from emulator.policies.elastic.pieces import limits
 
 
@@ -21,7 +21,7 @@ class Aryl(SizingPolicy):
         jobs = sorted(jobs, key=remaining_time)
         admitted, values = jobs[:budget], []
         for job in admitted:
-            gpus = np.arange(2, min(job.gpus, limits(job).max_gpus or job.gpus) + 1)
+            gpus = np.arange(1, min(job.gpus, limits(job).max_gpus or job.gpus) + 1)
             values.append(remaining_time(job) * (gpus / (gpus + 1) - 1 / 2))
         extras = choose_sizes(values, budget - len(admitted))
         granted = {job: 1 + extra for job, extra in zip(admitted, extras, strict=True)}

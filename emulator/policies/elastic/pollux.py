@@ -8,6 +8,7 @@ from pydantic import model_validator
 from emulator.config.fields import key_error, setting
 from emulator.jobs.elastic.job import node_counts
 from emulator.policies import Decision, JobView, Plan, Policy, PolicyOptions, View
+from emulator.policies.colocated import joint
 from emulator.policies.elastic.autoscaling import Autoscaler
 from emulator.policies.elastic.genetic import Front, GeneticSearch
 from emulator.policies.elastic.goodput import Goodputs, restart_factor, size_cap
@@ -35,6 +36,10 @@ class PolluxOptions(PolicyOptions):
     )
     population: int = setting(100, "The genetic search's population", ge=2, le=10_000)
     generations: int = setting(100, "Its generations for each decision", ge=2)
+    joint: bool = setting(
+        False, "Search at every event, and place the inference requests that miss the cache too"
+    )
+    grow_between_slots: bool = setting(False, "With `joint`, let training grow at any event")
     min_nodes: int | None = setting(
         None, "The least size when autoscaling; left out, the size at the start", ge=1
     )
@@ -60,13 +65,15 @@ class Pollux(Policy):
         self._autoscaler = Autoscaler(self.options.low_utility, self.options.high_utility)
         self._min_nodes: int | None = self.options.min_nodes
         self._front: Front = []
+        if self.options.joint:
+            self.triggers = set(joint.TRIGGERS)
 
     def decide(self, view: View) -> Decision:
         self.goodputs.forget(view.finished)
         plan, jobs = view.plan(), self.jobs(view)
-        if not view.now or not jobs:  # the first decision comes at the end of the first slot
+        if not jobs or not (self._may_grow(view) or joint.waiting_requests(view)):
             return plan.decision()
-        size = self._size(view, jobs)
+        size = view.ledger.size if joint.between_slots(view) else self._size(view, jobs)
         resized = size != view.ledger.size
         if resized:
             plan.resize(size)
@@ -81,7 +88,7 @@ class Pollux(Policy):
     def jobs(self, view: View) -> list[JobView]:
         """The jobs to search over, least served first."""
         jobs = [job for job in view.jobs if job.fields["kind"] == "elastic"]
-        return sorted(jobs, key=lambda job: job.attained)
+        return sorted(joint.waiting_requests(view) + jobs, key=lambda job: job.attained)
 
     def demand(self, job: JobView, now: float, fair_share: int, node_gpus: int) -> Demand:
         present, penalty = node_counts(job.placement), self.options.restart_penalty
@@ -96,6 +103,17 @@ class Pollux(Policy):
         place_rows(plan, dict(zip(jobs, rows, strict=True)))
         tune_batches(plan, [job for job in jobs if job.fields["kind"] == "elastic"])
 
+    def _may_grow(self, view: View) -> bool:
+        if self.options.joint:
+            return self.options.grow_between_slots or not joint.between_slots(view)
+        return view.now > 0  # the first decision comes at the end of the first slot
+
+    def _demand(self, view: View, job: JobView, fair_share: int, node_gpus: int) -> Demand:
+        if job.kind == "inference":
+            return joint.request_demand(job, fair_share)
+        demand = self.demand(job, view.now, fair_share, node_gpus)
+        return joint.training_demand(demand, self._may_grow(view)) if self.options.joint else demand
+
     def _allocate(
         self, view: View, jobs: list[JobView], capacity: Sequence[int]
     ) -> tuple[list[dict[int, int]], Front]:
@@ -103,7 +121,7 @@ class Pollux(Policy):
         if not any(capacity):
             return [{} for _ in jobs], []
         fair_share, node_gpus = -(-sum(capacity) // len(jobs)), max(capacity)
-        demands = [self.demand(job, view.now, fair_share, node_gpus) for job in jobs]
+        demands = [self._demand(view, job, fair_share, node_gpus) for job in jobs]
         cluster = Cluster(capacity, options.avoid_interference, options.max_job_nodes)
         objective = Objective(options.fairness, options.shuffle_factor)
         if options.search == "dynamic":
