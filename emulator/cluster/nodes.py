@@ -58,9 +58,8 @@ def build_nodes(cluster: ClusterParams) -> list[Node]:
         capacity = {r: getattr(group, r) for r in RESOURCES if getattr(group, r) is not None}
         if has_gpus:
             capacity.setdefault("gpu", 0)  # beside GPU nodes, naming no GPUs means having none
+        speed = (group.speed or 1.0) * cluster.gpu_speed(group.gpu_type)
         for _ in range(group.nodes + (spare if group is groups[-1] else 0)):
             state = UP if len(nodes) < cluster.size else OFF
-            nodes.append(
-                Node(len(nodes), capacity, state, group.gpu_type, group.name, group.speed or 1.0)
-            )
+            nodes.append(Node(len(nodes), capacity, state, group.gpu_type, group.name, speed))
     return nodes

@@ -1,10 +1,10 @@
 """The `[cluster]` table."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from emulator.config.fields import key_error, setting
+from emulator.config.fields import FilePath, key_error, setting
 from emulator.config.power import PowerKeys
 
 MOST_NODES = 1_000_000
@@ -42,6 +42,13 @@ class ClusterParams(Hardware):
 
     nodes: int | None = setting(None, "Like nodes; or give `groups`", ge=1, le=MOST_NODES)
     groups: list[NodeGroup] = setting([], "Groups of unlike nodes, numbered in this order")
+    node_list: FilePath | None = setting(
+        None, "A node list or the output of `sinfo`, which replaces `nodes` and `groups`"
+    )
+    infer: bool = setting(False, "Size the cluster by the trace's peak use, in place of `nodes`")
+    gpu_speeds: dict[str, Annotated[float, Field(gt=0, le=1e6)]] = setting(
+        {}, "How fast GPU jobs advance on each type of GPU: { A100 = 2.5 }", "×"
+    )
     max_nodes: int | None = setting(
         None,
         "The size up to which a scheduler may `resize` the cluster, with nodes like the last",
@@ -53,6 +60,10 @@ class ClusterParams(Hardware):
 
     @model_validator(mode="after")
     def _sized_once(self) -> Self:
+        if self.node_list and self.infer:
+            raise key_error("infer", "give either this or cluster.node_list, not both")
+        if self.node_list or self.infer:
+            return self
         if self.nodes is not None and self.groups:
             raise key_error("nodes", "give either this or cluster.groups, not both")
         if self.max_nodes is not None and self.max_nodes < self.size:
@@ -62,6 +73,10 @@ class ClusterParams(Hardware):
     @property
     def size(self) -> int:
         return self.nodes or sum(group.nodes for group in self.groups)
+
+    def gpu_speed(self, gpu_type: str | None) -> float:
+        speeds = {name.lower(): speed for name, speed in self.gpu_speeds.items()}
+        return speeds.get((gpu_type or "").lower(), 1.0)
 
     def filled_groups(self) -> list[NodeGroup]:
         """The cluster as groups, each with what it inherits filled in."""

@@ -26,6 +26,11 @@ def by_attained_service(job: JobView) -> float:
     return job.attained
 
 
+def by_priority(job: JobView) -> tuple[float, bool]:
+    """The highest first. Among equals a running job leads, so that none preempts its peer."""
+    return -job.priority, not job.placement
+
+
 def start_until_blocked(plan: Plan, jobs: Iterable[JobView], placer: Placer) -> JobView | None:
     """Start jobs in turn. Returns the first that does not fit, which blocks the rest."""
     for job in jobs:

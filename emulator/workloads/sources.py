@@ -24,7 +24,24 @@ def generator_settings(name: str) -> type[WorkloadParams]:
 
 def open_inputs(params: Params, workload: Workload | None = None) -> tuple[Params, Workload]:
     """The workload, and the params with any cluster that comes from a file or from the jobs."""
-    return params, workload or open_workload(params)
+    if params.cluster.node_list:
+        from emulator.workloads.node_lists import with_node_list
+
+        params = with_node_list(params)
+    workload = workload or open_workload(params)
+    if params.cluster.infer:
+        from emulator.workloads.sizing import with_inferred_cluster
+
+        params = with_inferred_cluster(params, workload)
+    if params.workload.trace is not None and params.cluster.size:
+        from emulator.workloads.sizing import with_misfits_noted
+
+        params = with_misfits_noted(params, workload)
+    if params.scheduler.policy == "recorded" and "recorded_start" not in workload.fields:
+        raise params.error(
+            "scheduler.policy", "recorded needs a trace that has real start times, at trace.load 1"
+        )
+    return params, workload
 
 
 def open_workload(params: Params) -> Workload:

@@ -5,60 +5,154 @@ import io
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from emulator.cluster.job import JobSpec
 from emulator.config.schema import Params
+from emulator.config.sections.trace import TraceParams
 from emulator.support.errors import InputError, excerpt
+from emulator.support.text import TextFile
+from emulator.workloads.log import HEADER, JobLog
+from emulator.workloads.times import Dates, looks_like_date, tidy
 
 DELIMITERS = ",;\t|"
-_LARGEST = 1e15
-_EPOCH = datetime(1970, 1, 1)
-_DECIMAL_COMMA = re.compile(r"(?<![\d,.])(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))(?![\d,.])")
+LARGEST = 1e15
+_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d[\d.]*,(?:\d{1,2}|\d{4,}))(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
+_LONGEST_HEADER = 1 << 16
 
 
 def column_name(cell: str) -> str:
     return "_".join(cell.lstrip("#\ufeff").lower().split())
 
 
-@dataclass
+def name_set(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """The cells of one line. A blank as the delimiter stands for any run of white space."""
+    line = line[:_LONGEST_HEADER]
+    if delimiter == " ":
+        return line.split()
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def headers(file: TextFile, delimiters: str = DELIMITERS) -> Iterator[tuple[int, str, list[str]]]:
+    """Each way to read one of the first lines as a header: its number, delimiter and names."""
+    for number, line in enumerate(file.head, 1):
+        for delimiter in delimiters:
+            if delimiter in line:
+                yield number, delimiter, [column_name(c) for c in split_line(line, delimiter)]
+
+
 class Table:
-    path: Path
-    text: str
-    """What follows the header."""
-    delimiter: str
-    columns: list[str]
-    header_line: int
-    notes: list[str] = field(default_factory=list)
+    def __init__(
+        self,
+        path: Path,
+        body: str | TextFile,
+        delimiter: str,
+        columns: list[str],
+        header_line: int,
+        settings: TraceParams | None = None,
+    ) -> None:
+        """`body` is the text that follows the header, or the whole file."""
+        self.path, self._body, self.delimiter = path, body, delimiter
+        self.columns, self.header_line = columns, header_line
+        self.settings = settings or TraceParams.model_construct()
+        self.log = JobLog(path)
+        self.notes = self.log.notes
+        self.dates = Dates(self.settings, self.lines)
+        self.row_lines: list[int] = []
+        """The line of each row that `rows` has given and that was not dropped."""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.lines())
+
+    def lines(self) -> Iterator[str]:
+        if isinstance(self._body, str):
+            return iter(io.StringIO(self._body))
+        return islice(self._body.lines(keep_ends=True), self.header_line, None)
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.path}: line {max(self.header_line, 1)}: {cause}")
+
+    def records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is not empty, with its line. It may have any number of cells."""
+        if self.delimiter == " ":
+            numbered = enumerate(map(str.split, self.lines()), self.header_line + 1)
+            yield from ((line, cells) for line, cells in numbered if cells)
+            return
+        reader = csv.reader(self.lines(), delimiter=self.delimiter, skipinitialspace=True)
+        before = line = self.header_line
+        try:
+            for cells in reader:
+                if cells and (cells[0].strip() or "".join(cells).strip()):
+                    yield line + 1, cells
+                line = before + reader.line_num
+        except csv.Error as error:
+            cause = (
+                "a quote is never closed, or a cell is too long" if "limit" in str(error) else ""
+            )
+            raise InputError(f"{self.path}: line {line + 1}: {cause or error}") from None
+
+    def row(self, line: int, cells: list[str]) -> "Row":
+        row, width = (
+            Row(self, line, dict(zip(self.columns, cells, strict=False))),
+            len(self.columns),
+        )
+        if len(cells) > width and "".join(cells[width:]).strip():
+            raise row.error(f"{len(cells)} values, but the header has {width} columns")
+        return row
 
     def rows(self) -> Iterator["Row"]:
         """The rows that are not empty."""
-        columns, width = self.columns, len(self.columns)
-        reader = csv.reader(
-            io.StringIO(self.text), delimiter=self.delimiter, skipinitialspace=True, strict=False
+        self.log.rows, self.row_lines = 0, []
+        for line, cells in self.records():
+            self.log.rows += 1
+            if self.is_header(cells):
+                self.log.drop(HEADER, line)
+            else:
+                self.row_lines.append(line)
+                yield self.row(line, cells)
+
+    def is_header(self, cells: list[str]) -> bool:
+        return column_name(cells[0]) == self.columns[0] and all(
+            column_name(cell) == column for cell, column in zip(cells, self.columns, strict=False)
         )
-        try:
-            for cells in reader:
-                if not "".join(cells).strip():
-                    continue
-                line = self.header_line + reader.line_num
-                row = Row(self, line, dict(zip(columns, cells, strict=False)))
-                if len(cells) > width and "".join(cells[width:]).strip():
-                    raise row.error(f"{len(cells)} values, but the header has {width} columns")
-                yield row
-        except csv.Error as error:
-            raise InputError(
-                f"{self.path}: line {self.header_line + reader.line_num}: {error}"
-            ) from None
+
+    def drop(self, row: "Row", reason: str) -> None:
+        """Leave out the row that `rows` gave last. The user is told."""
+        self.row_lines.pop()
+        self.log.drop(reason, row.line)
 
     @cached_property
     def decimal_comma(self) -> bool:
         """Whether some number shows beyond doubt that this file's decimal mark is a comma."""
-        return self.delimiter != "," and _DECIMAL_COMMA.search(self.text) is not None
+        if self.delimiter == ",":
+            return False
+        rows = (split_line(line, self.delimiter) for line in self.lines() if "," in line)
+        return any(_DECIMAL_COMMA.fullmatch(cell.strip()) for cells in rows for cell in cells)
+
+
+def named_table(file: TextFile, settings: TraceParams) -> Table:
+    """A file with no header, whose columns `trace.header` names."""
+    columns = [column_name(name) for name in settings.header]
+    widest = (0, 1)
+    for number, delimiter, cells in headers(file, "|\t;, "):
+        fits = len(cells) >= len(columns) and cells[len(columns) :] in ([], [""])
+        if (fits and any(char.isdecimal() for char in "".join(cells[1:]))) or cells == columns:
+            columns += [""] * (len(cells) - len(columns))
+            return Table(file.path, file, delimiter, columns, number - (cells != columns), settings)
+        widest = max(widest, (len(cells), -number))
+    raise InputError(
+        f"{file.path}: line {abs(widest[1])}: {widest[0] or 1} values, but trace.header (--header)"
+        f" names {len(columns)} columns"
+    )
 
 
 class Row:
@@ -79,7 +173,7 @@ class Row:
             return text
         raise self.error(f"{column} is missing")
 
-    def number(self, column: str, *, signed: bool = False) -> float:
+    def number(self, column: str, *, signed: bool = False, largest: float = LARGEST) -> float:
         text = self.required(column)
         if _GROUPED.fullmatch(text) and ("," in text) != self.table.decimal_comma:
             raise self.error(f"{column} {excerpt(text)} is ambiguous; drop any thousands separator")
@@ -91,7 +185,7 @@ class Row:
             raise self.error(f"{column} {excerpt(text)} is not finite")
         if value < 0 and not signed:
             raise self.error(f"{column} {excerpt(text)} is negative")
-        if abs(value) > _LARGEST:
+        if abs(value) > largest:
             raise self.error(f"{column} {excerpt(text)} is too large")
         return value
 
@@ -108,17 +202,12 @@ class Row:
         return text in ("1", "true", "yes")
 
     def date(self, column: str) -> float:
-        """Seconds since 1970. A date with no zone counts as UTC."""
+        """Seconds since 1970."""
         text = self.required(column)
         try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            raise self.error(
-                f"{column} {excerpt(text)} is neither seconds nor a date like 2024-01-31 09:30:00"
-            ) from None
-        if moment.tzinfo is not None:
-            return (moment - _EPOCH.replace(tzinfo=UTC)).total_seconds()
-        return (moment - _EPOCH).total_seconds()
+            return self.table.dates.read(text)
+        except ValueError as error:
+            raise self.error(f"{column} {excerpt(text)} {error}") from None
 
 
 class SubmitTimes:
@@ -130,7 +219,7 @@ class SubmitTimes:
 
     def read(self, row: Row) -> float:
         text = row.required(self._column)
-        is_date = ":" in text or "/" in text or text.count("-") > 1 or text.count(".") > 1
+        is_date = looks_like_date(text)
         if self._dates is None:
             self._dates = is_date
         value = row.date(self._column) if is_date else row.number(self._column)
@@ -140,11 +229,10 @@ class SubmitTimes:
 
     def rebase(self, specs: Sequence[JobSpec]) -> None:
         """Make dates count from the earliest one."""
-        if self._dates:
+        if self._dates and specs:
             earliest = min(spec["submit"] for spec in specs)
             for spec in specs:
-                # Dates near 2**31 s carry rounding noise below a microsecond.
-                spec["submit"] = round(spec["submit"] - earliest, 6)
+                spec["submit"] = tidy(spec["submit"] - earliest)
 
 
 @dataclass(frozen=True)
@@ -152,4 +240,16 @@ class TableFormat:
     name: str
     columns: frozenset[str]
     """The columns by which it is recognised. Of several that match, the one with most wins."""
-    read: Callable[[Table, Params], list[JobSpec]]
+    read: Callable[[Table, Params], list[JobSpec] | JobLog]
+    """Gives a spec for each row that it did not drop, or fills the table's `log`."""
+    remedy: str = ""
+    """Where to get a file that has those columns."""
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """A format that no set of column names tells."""
+
+    name: str
+    read: Callable[[TextFile, Params], JobLog | None]
+    """Gives None for a file of another format."""

@@ -1,51 +1,196 @@
-"""Recognising a trace by its content, and reading it."""
+"""From a file to a workload: reading, checking, selecting and scaling."""
 
-import csv
-from hashlib import file_digest
+import gc
+from collections.abc import Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from operator import itemgetter
 from pathlib import Path
 
+from emulator.cluster.job import JobSpec
 from emulator.config.schema import Params
-from emulator.support.discovery import modules
+from emulator.config.sections.trace import TraceParams
+from emulator.support.data import Data
 from emulator.support.errors import InputError
-from emulator.support.text import read_text
-from emulator.workloads.table import DELIMITERS, Table, TableFormat, column_name
-from emulator.workloads.workload import Workload
+from emulator.support.units import duration, plural
+from emulator.workloads import dependencies
+from emulator.workloads.log import (
+    DURATION,
+    LABELS,
+    OPTIONAL,
+    REQUEST,
+    START,
+    SUBMIT,
+    JobLog,
+    specs,
+)
+from emulator.workloads.recognition import read_log
+from emulator.workloads.selection import select
+from emulator.workloads.workload import FRACTIONS, Workload
 
-_MOST_BYTES = 2 << 30
-_MOST_TITLE_LINES = 50
+PROJECT_FORMAT = "emulator-csv"
+_DAY = 86400
+_YEAR = 365 * _DAY
+_UNIX_TIMES = 10 * _YEAR
+"""A trace whose first job comes later than this counts from 1970."""
+_MOST_SLOTS = 1_000_000
+
+
+@dataclass
+class Trace:
+    log: JobLog
+    origin: float
+    """The time in the file that is time 0 of the run."""
+    settings: TraceParams
+    fields: frozenset[str]
+    kinds: tuple[str, ...]
+    ignored: frozenset[str]
+    longest: float = 0.0
+
+    def jobs(self, load: float | None = None) -> Iterator[JobSpec]:
+        jobs = specs(self.log.entries, self.origin, load or self.settings.load)
+        return map(self._edited, jobs) if self.ignored or self.settings.tenant else jobs
+
+    def _edited(self, spec: JobSpec) -> JobSpec:
+        for field in self.ignored:
+            if field != "cpus" or spec.get("gpus"):
+                spec.pop(field, None)
+        if self.settings.tenant:
+            spec["tenant"] = spec.get(self.settings.tenant, "")
+        return spec
+
+    def check(self) -> None:
+        """Refuse a trace that has nothing to replay."""
+        log = self.log
+        if not log.entries:
+            causes = log.reasons() + ([plural(log.steps, "step")] if log.steps else [])
+            rows = f"of {plural(log.rows, 'row')}: {'; '.join(causes)}"
+            raise InputError(
+                f"{log.path}: no jobs to replay; {rows if causes else 'no row follows the header'}"
+                + (f"; {log.remedy}" if log.remedy else "")
+            )
+
+    def notes(self) -> list[str]:
+        log = self.log
+        if not log.dropped:
+            return list(log.notes)
+        dropped = f"dropped {log.dropped.total():,} of {plural(log.rows, 'row')}"
+        return [f"{log.path.name}: {dropped}: {'; '.join(log.reasons())}", *log.notes]
+
+    def workload(self) -> Workload:
+        digest = sha256()
+        for path in self.log.files:
+            with path.open("rb") as file:
+                while content := file.read(1 << 20):
+                    digest.update(content)
+        return Workload(
+            self.jobs,
+            len(self.log.entries),
+            self.kinds,
+            self.fields,
+            trace_hash=digest.hexdigest(),
+            notes=self.notes(),
+            unscaled=lambda: self.jobs(1.0),
+            capacity=self.log.capacity,
+        )
+
+
+def open_trace(path: Path, params: Params) -> Trace:
+    """The jobs of a file that params select, which may be none."""
+    settings, collecting = params.section(TraceParams), gc.isenabled()
+    gc.disable()  # reading makes no cycles, and a third of its time would go to looking for them
+    try:
+        log = read_log(path, params)
+    finally:
+        if collecting:
+            gc.enable()
+    log.make_ids_distinct()
+    if linked := any("after" in labels for labels in _distinct(log, LABELS)):
+        dependencies.link(log)
+    log.entries.sort(key=itemgetter(SUBMIT))
+    first = log.entries[0][SUBMIT] if log.entries else 0.0
+    if first > _UNIX_TIMES and not log.dated:
+        log.dated = log.format != PROJECT_FORMAT
+        if not log.dated:
+            log.note(f"the first job comes after {duration(first)}; trace.start skips the wait")
+    origin = select(log, first if log.dated else 0.0, params)
+    if linked:
+        dependencies.prune(log)
+    return _described(log, origin, settings)
+
+
+def _distinct(log: JobLog, position: int) -> list[Data]:
+    """The dicts that entries share."""
+    shared = list(map(itemgetter(position), log.entries))
+    return list(dict(zip(map(id, shared), shared, strict=True)).values())
+
+
+def _described(log: JobLog, origin: float, settings: TraceParams) -> Trace:
+    entries, requests = log.entries, _distinct(log, REQUEST)
+    fields = {"id", "submit"}.union(*requests, *_distinct(log, LABELS))
+    for position, field in OPTIONAL.items():
+        if list(map(itemgetter(position), entries)).count(None) < len(entries):
+            fields.add(field)
+    rigid = [request for request in requests if request["kind"] == "rigid"]
+    if any(request.get("gpus", 0) / request.get("tasks", 1) % 1 for request in rigid):
+        fields.add(FRACTIONS)
+    if settings.tenant:
+        if settings.tenant not in fields and entries:
+            raise InputError(f"{log.path}: no job has a {settings.tenant}, as trace.tenant needs")
+        fields.add("tenant")
+    if "recorded_start" in fields:
+        if early := sum(1 for e in entries if e[START] is not None and e[START] < e[SUBMIT]):
+            log.note(f"{plural(early, 'job')} started before being submitted; taken as no wait")
+        if settings.load != 1:
+            fields.remove("recorded_start")
+            log.note("with trace.load, the recorded start times no longer apply")
+    kinds = tuple(sorted({request["kind"] for request in requests}))
+    ignored = frozenset(fields.intersection(settings.ignore))
+    trace = Trace(log, origin, settings, frozenset(fields - ignored), kinds, ignored)
+    _doubt_unit(trace)
+    return trace
+
+
+def _doubt_unit(trace: Trace) -> None:
+    log = trace.log
+    durations = list(filter(None, map(itemgetter(DURATION), log.entries)))
+    if not durations:
+        return
+    sample = sorted(durations[:: len(durations) // 10_000 + 1])
+    median, trace.longest = sample[len(sample) // 2], max(durations)
+    long = median > 30 * _DAY or trace.longest > 2 * _YEAR
+    short = trace.longest < 1 and log.format != PROJECT_FORMAT
+    if (long or short) and log.time_unit != "dates":
+        log.note(
+            f"the time unit ({log.time_unit}) is implausible: the median job lasts"
+            f" {duration(median)} and the longest {duration(trace.longest)}; if it is another,"
+            " set trace.time_unit (--time-unit)"
+        )
 
 
 def read_trace(path: Path, params: Params) -> Workload:
-    formats = [module.FORMAT for module in modules("emulator.workloads.formats")]
-    found, table = _recognise(path, read_text(path, _MOST_BYTES), formats)
-    specs = found.read(table, params)
-    if not specs:
-        raise InputError(f"{path}: no jobs follow the header on line {table.header_line}")
-    workload = Workload.of(specs)
-    workload.notes += table.notes
-    with path.open("rb") as file:
-        workload.trace_hash = file_digest(file, "sha256").hexdigest()
-    return workload
-
-
-def _recognise(path: Path, text: str, formats: list[TableFormat]) -> tuple[TableFormat, Table]:
-    lines = text.split("\n", _MOST_TITLE_LINES)
-    nearest = (0, 1, "")
-    for number, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
-        for delimiter in DELIMITERS:
-            cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
-            columns = [column_name(cell) for cell in cells]
-            if matching := [each for each in formats if each.columns <= set(columns)]:
-                for column in columns:
-                    if column and columns.count(column) > 1:
-                        raise InputError(f"{path}: line {number}: column {column} appears twice")
-                table = Table(path, "\n".join(lines[number:]), delimiter, columns, number)
-                return max(matching, key=lambda each: len(each.columns)), table
-            for each in formats:
-                if (shared := len(each.columns & set(columns))) > nearest[0]:
-                    missing = ", ".join(sorted(each.columns - set(columns)))
-                    nearest = (shared, number, f"; this header lacks {missing} ({each.name})")
-    raise InputError(
-        f"{path}: line {nearest[1]}: no known header; the project's CSV has"
-        f" id,submit,gpus,duration{nearest[2]}"
-    )
+    trace = open_trace(path, params)
+    trace.check()
+    log, cluster = trace.log, params.cluster
+    span = (log.entries[-1][SUBMIT] - trace.origin) / trace.settings.load + trace.longest
+    if params.clock.until is None and span > max(30 * _YEAR, _MOST_SLOTS * params.clock.slot):
+        raise InputError(
+            f"{path}: the jobs span {span / _YEAR:,.0f} years; if times are not in"
+            f" {log.time_unit}, set trace.time_unit; otherwise set trace.start, clock.until or a"
+            " longer clock.slot"
+        )
+    typed = cluster.gpu_type or any(group.gpu_type for group in cluster.groups)
+    meaningless = {"gpu_types", "exclusive"} if cluster.infer else set()
+    if not typed and log.format != PROJECT_FORMAT:
+        meaningless.add("gpu_types")
+    if meaningless := meaningless & trace.fields:
+        trace.ignored |= meaningless
+        trace.fields -= meaningless
+        log.note(f"ignored {' and '.join(sorted(meaningless))}, for want of a list of the nodes")
+    partitions = {labels.get("partition") for labels in _distinct(log, LABELS)} - {None}
+    if len(partitions) > 1 and log.format.startswith("sacct"):
+        log.note(
+            f"the jobs of its {len(partitions)} partitions share all nodes here; to replay one"
+            f" alone, set trace.where=partition={min(map(str, partitions))}"
+        )
+    return trace.workload()

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from emulator.cluster.job import JobSpec
 
+FRACTIONS = "gpu_fractions"
+"""Stands among a workload's `fields` when some job takes part of a GPU."""
+
 
 @dataclass
 class Workload:
@@ -21,6 +24,10 @@ class Workload:
     trace_hash: str | None = None
     notes: list[str] = field(default_factory=list)
     """What the user should be told, such as which rows were dropped."""
+    unscaled: Callable[[], Iterator[JobSpec]] | None = None
+    """A trace's jobs at the load at which it was recorded."""
+    capacity: dict[str, float] = field(default_factory=dict)
+    """The size of the cluster that a trace comes from, if it states one."""
 
     @classmethod
     def of(
@@ -30,4 +37,6 @@ class Workload:
         specs.sort(key=lambda spec: spec["submit"])
         kinds = tuple(sorted({spec["kind"] for spec in specs}))
         fields = frozenset[str]().union(*specs)
+        if any(spec["kind"] == "rigid" and spec.get("gpus", 0) % 1 for spec in specs):
+            fields |= {FRACTIONS}
         return cls(lambda: iter(specs), len(specs), kinds, fields, arrival, distribution)

@@ -8,4 +8,8 @@ POLICIES = {
     "las": "simple:LeastAttainedService",
     "drf": "fairness:DominantResourceFairness",
     "fair-share": "fairness:FairShare",
+    "priority": "simple:Priority",
+    "priority-backfill": "backfill:PriorityBackfill",
+    "quota": "quota:Quota",
+    "recorded": "recorded:Recorded",
 }

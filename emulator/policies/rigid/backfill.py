@@ -8,7 +8,8 @@ from emulator.cluster.ledger import Ledger
 from emulator.cluster.placers import find_placement
 from emulator.cluster.shape import UNIT, Placement
 from emulator.policies import Decision, JobView, Plan, View
-from emulator.policies.ordering import by_submission, start_until_blocked
+from emulator.policies.indexes import Key
+from emulator.policies.ordering import by_priority, by_submission, start_until_blocked
 from emulator.policies.rigid.base import RigidPolicy
 
 
@@ -17,17 +18,21 @@ class Backfill(RigidPolicy):
 
     kinds = {"rigid"}
     fill_estimates = True
+    order: Key = staticmethod(by_submission)
 
     def decide(self, view: View) -> Decision:
         plan = view.plan()
         self._start_delay = view.start_delay
-        blocked = start_until_blocked(plan, view.waiting, self.placer)
+        blocked = start_until_blocked(plan, self._queue(view), self.placer)
         if blocked is not None:
             self._backfill(view, plan, blocked)
         return plan.decision()
 
+    def _queue(self, view: View) -> Iterable[JobView]:
+        return view.waiting
+
     def _backfill(self, view: View, plan: Plan, blocked: JobView) -> None:
-        waiting, shortest = view.waiting_by(by_submission), view.waiting_by(self._time_needed)
+        waiting, shortest = view.waiting_by(self.order), view.waiting_by(self._time_needed)
         if not any(plan.may_fit(lane[0][2]) for lane in waiting.lanes.values()):
             return
         starting = sorted(
@@ -44,7 +49,7 @@ class Backfill(RigidPolicy):
             )
 
         for job in waiting.scan(hopeful):
-            if job.order <= blocked.order:
+            if job is blocked or job in plan.booked:
                 continue
             if view.now + self._time_needed(job) <= reservation.time:
                 plan.place(job, self.placer)
@@ -65,6 +70,15 @@ class Backfill(RigidPolicy):
         done, at, rate = job.observed["progress"]
         left = (job.estimate or 0.0) - done
         return float(at + left / rate if rate else (job.placed_at or 0.0) + self._delay(job) + left)
+
+
+class PriorityBackfill(Backfill):
+    """Highest priority first, with EASY backfilling: the nearest to Slurm's default scheduler."""
+
+    order = staticmethod(by_priority)
+
+    def _queue(self, view: View) -> Iterable[JobView]:
+        return (job for _, _, job in view.waiting_by(by_priority))
 
 
 class Reservation:

@@ -1,15 +1,17 @@
 """The policies that are one ordering each."""
 
+from emulator.config.fields import setting
 from emulator.policies import Decision, View
 from emulator.policies.ordering import (
     by_attained_service,
     by_duration,
+    by_priority,
     by_remaining_time,
     start_preempting,
     start_skipping,
     start_until_blocked,
 )
-from emulator.policies.rigid.base import RigidPolicy
+from emulator.policies.rigid.base import RigidOptions, RigidPolicy
 
 
 class Fifo(RigidPolicy):
@@ -57,4 +59,21 @@ class LeastAttainedService(RigidPolicy):
         plan = view.plan()
         start = start_preempting if view.at_slot_boundary else start_skipping
         start(view, plan, by_attained_service, self.placer)
+        return plan.decision()
+
+
+class PriorityOptions(RigidOptions):
+    preempt: bool = setting(False, "Whether a job stops those of lower priority to make room")
+
+
+class Priority(RigidPolicy):
+    """Highest priority first, skipping jobs that do not fit."""
+
+    Options = PriorityOptions
+    observe = False
+
+    def decide(self, view: View) -> Decision:
+        plan = view.plan()
+        start = start_preempting if self.options.preempt else start_skipping
+        start(view, plan, by_priority, self.placer)
         return plan.decision()

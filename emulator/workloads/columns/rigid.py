@@ -3,11 +3,14 @@
 from collections.abc import Callable
 
 from emulator.config.schema import Params
+from emulator.config.sections.trace import REQUEST_FIELDS
 from emulator.support.data import Data
+from emulator.workloads.layout import read_request
 from emulator.workloads.table import Row
 
 REQUIRED = ("gpus", "duration")
-OPTIONAL = ("cpus", "mem", "bw", "max_nodes", "gpu_types", "exclusive")
+OPTIONAL = (*REQUEST_FIELDS[1:], "recorded_start")
+_COLUMNS = {name: name for name in REQUEST_FIELDS}
 
 
 def reader(params: Params) -> Callable[[Row], Data]:
@@ -15,16 +18,7 @@ def reader(params: Params) -> Callable[[Row], Data]:
 
 
 def _read(row: Row) -> Data:
-    fields: Data = {"gpus": row.number("gpus"), "duration": row.number("duration")}
-    for column in ("cpus", "mem", "bw"):
-        if row.text(column):
-            fields[column] = row.number(column)
-    if not fields["gpus"] and not fields.get("cpus"):
-        raise row.error("the job asks for neither gpus nor cpus")
-    if row.text("max_nodes"):
-        fields["max_nodes"] = row.whole("max_nodes")
-    if types := row.text("gpu_types"):
-        fields["gpu_types"] = types
-    if row.flag("exclusive"):
-        fields["exclusive"] = True
-    return fields
+    """Only what the job asks for, which many jobs share; its times are read with `submit`."""
+    if not row.text("cpus"):
+        row.required("gpus")
+    return read_request(row, _COLUMNS)

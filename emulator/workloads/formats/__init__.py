@@ -1,1 +1,4 @@
-"""Trace formats that are tables with a header. Each module's `FORMAT` is a `TableFormat`."""
+"""Trace formats. A module has a `FORMAT`, or several as `FORMATS`.
+
+Each is a `TableFormat`, which is told by the names in its header, or a `FileFormat`.
+"""

@@ -1,25 +1,32 @@
-"""Microsoft's Philly trace (Jeon et al., ATC 2019), as the Pollux authors converted it."""
+"""Microsoft's Philly trace (Jeon et al., ATC 2019), as four groups of authors converted it."""
 
-from emulator.cluster.job import JobSpec
-from emulator.config.schema import Params
-from emulator.workloads.table import SubmitTimes, Table, TableFormat
+from emulator.workloads.layout import Layout
 
+_POLLUX = Layout(
+    {"submit": "timestamp", "duration": "duration", "gpus": "num_gpus", "tenant": "cluster"},
+    strict=True,
+)
+_LUMOS = Layout(
+    {
+        "submit": "submit_time",
+        "duration": "run_time",
+        "gpus": "gpu_num",
+        "wait": "wait_time",
+        "tenant": "vc",
+        "user": "user",
+        "state": "state",
+    }
+)
+_RFOLD = Layout(
+    {"id": "job_id", "submit": "arrival_time_(sec)", "duration": "duration_(sec)", "gpus": "size"}
+)
+_ELASTICFLOW = Layout(
+    {"id": "job_id", "submit": "submit_time", "duration": "duration", "gpus": "num_gpu"}
+)
 
-def read(table: Table, params: Params) -> list[JobSpec]:
-    times = SubmitTimes("timestamp")
-    specs = [
-        {
-            "id": str(number),
-            "kind": "rigid",
-            "submit": times.read(row),
-            "gpus": row.number("num_gpus"),
-            "duration": row.number("duration"),
-            "tenant": row.text("cluster"),
-        }
-        for number, row in enumerate(table.rows(), 1)
-    ]
-    times.rebase(specs)
-    return specs
-
-
-FORMAT = TableFormat("Philly CSV", frozenset({"timestamp", "duration", "num_gpus"}), read)
+FORMATS = (
+    _POLLUX.format("philly-csv", "timestamp", "duration", "num_gpus"),
+    _LUMOS.format("philly-lumos", "submit_time", "run_time", "gpu_num"),
+    _RFOLD.format("philly-rfold", "arrival_time_(sec)", "duration_(sec)", "size"),
+    _ELASTICFLOW.format("philly-elasticflow", "submit_time", "duration", "num_gpu", "ddl"),
+)

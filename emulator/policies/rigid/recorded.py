@@ -1,0 +1,35 @@
+"""History as a policy: the baseline against which others are compared."""
+
+import math
+from bisect import bisect_right
+
+from emulator.policies import Decision, JobView, View
+from emulator.policies.rigid.base import RigidPolicy
+
+
+def _recorded_start(job: JobView) -> float:
+    return float(job.truth.get("recorded_start", job.submitted))
+
+
+class Recorded(RigidPolicy):
+    """Starts each job when the trace says that it started, or as soon after that as it fits."""
+
+    kinds = {"rigid"}
+    oracle = True
+    observe = False
+
+    def decide(self, view: View) -> Decision:
+        plan, now, late = view.plan(), view.now, 0
+        waiting = view.waiting_by(_recorded_start)
+        for job in waiting.scan(lambda job: _recorded_start(job) <= now and plan.may_fit(job)):
+            if plan.place(job, self.placer):
+                late += now - _recorded_start(job) > 1e-6
+        coming = (
+            lane[index][0]
+            for lane in waiting.lanes.values()
+            if (index := bisect_right(lane, (now, math.inf))) < len(lane)
+        )
+        decision = plan.decision(wake_at=min(coming, default=None))
+        if late:
+            decision.counters = {"late_starts": late}
+        return decision

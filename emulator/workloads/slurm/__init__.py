@@ -1,0 +1,1 @@
+"""Slurm's accounting output: cutting it into records, and reading their values."""

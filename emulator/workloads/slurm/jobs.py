@@ -1,0 +1,187 @@
+"""Turning `sacct` records into jobs."""
+
+from datetime import datetime
+from operator import itemgetter
+from typing import Any
+
+from emulator.support.data import Data
+from emulator.support.errors import InputError, excerpt
+from emulator.workloads import log as reasons
+from emulator.workloads.log import MOST_CACHED, labelled
+from emulator.workloads.slurm import values
+from emulator.workloads.slurm.records import Records
+from emulator.workloads.table import Table
+from emulator.workloads.times import EPOCH, NO_TIME, clock_length
+
+_TIMES = ("submit", "start", "end", "eligible")
+Times = tuple[float, float | None, float, float | None]
+"""Submit, start, duration, and the time of becoming eligible if that is after submitting."""
+
+
+def missing_fields(columns: list[str]) -> list[str]:
+    have = set(columns)
+    missing = [] if "submit" in have else ["Submit"]
+    if not ({"start", "end"} <= have or have & {"elapsed", "elapsedraw"}):
+        missing.append(" and ".join(sorted({"Start", "End"} - {c.title() for c in have})[::-1]))
+        missing[-1] += " (or Elapsed)"
+    if have.isdisjoint((*values.CPU_COLUMNS, *values.GPU_COLUMNS)):
+        missing.append("NCPUS or AllocTRES")
+    return missing
+
+
+class _Drop(Exception):
+    """A record cannot be replayed, for the reason given."""
+
+
+class JobReader:
+    """Most records repeat an earlier one's request and owner, which are read once and shared."""
+
+    def __init__(self, table: Table, tenant_column: str) -> None:
+        self._table, self._log = table, table.log
+        self._index = {name: index for index, name in reversed(list(enumerate(table.columns)))}
+        self._request_columns = [name for name in values.REQUEST_COLUMNS if name in self._index]
+        self._labels = self._getter(tenant_column, "user", "partition", "state")
+
+    def _getter(self, *columns: str) -> Any:
+        """A column that is absent reads as the blank cell that `read` adds to each record."""
+        return itemgetter(*(self._index.get(name, -1) for name in columns))
+
+    def read(self, records: Records) -> None:
+        log, index, width = self._log, self._index, len(self._table.columns)
+        id_at, priority_at = (
+            index.get("jobid", index.get("jobidraw", -1)),
+            index.get("priority", -1),
+        )
+        get_request, get_labels = self._getter(*self._request_columns, "\n"), self._labels
+        get_limit, get_times = self._getter("timelimit", "timelimitraw"), self._getter(*_TIMES)
+        requests: dict[Any, Data] = {}
+        owners: dict[Any, tuple[Data, str | None]] = {}
+        limits: dict[Any, float | None] = {}
+        parse = datetime.fromisoformat if self._table.dates.plain else _refuse
+        add, rows = log.add, 0
+        for line, cells in records:
+            rows += 1
+            whole = len(cells) == width
+            cells.append("")
+            try:
+                if not whole:
+                    raise _Drop(reasons.CUT_SHORT if len(cells) <= width else "has too many fields")
+                name = cells[id_at].strip()
+                if "." in name or (name[-1:] in "+" and self._is_step(cells)):
+                    log.steps += 1
+                    continue
+                if (owner := owners.get(key := get_labels(cells))) is None:
+                    owner = _remember(owners, key, _owner(*map(str.strip, key)))
+                if owner[1]:
+                    raise _Drop(owner[1])
+                submitted, started, ended, released = get_times(cells)
+                try:
+                    start: Any = (parse(started) - EPOCH).total_seconds()
+                    duration = (parse(ended) - EPOCH).total_seconds() - start
+                    submit = (parse(submitted) - EPOCH).total_seconds()
+                    eligible = None
+                    if released and released != submitted:
+                        eligible = (parse(released) - EPOCH).total_seconds()
+                    if duration < 0:
+                        raise ValueError
+                except (ValueError, TypeError):
+                    if not any(cells):
+                        rows -= 1
+                        continue
+                    submit, start, duration, eligible = self._times(line, cells)
+                if eligible is not None:
+                    eligible = eligible if start is None else min(eligible, start)
+                    eligible = eligible if eligible > submit else None
+                if (request := requests.get(key := get_request(cells))) is None:
+                    request = _remember(requests, key, self._request(key))
+                if (key := get_limit(cells)) not in limits:
+                    _remember(limits, key, values.time_limit(*map(str.strip, key)))
+                rank = cells[priority_at]
+                add(
+                    line,
+                    name or f"line{line}",
+                    submit,
+                    duration,
+                    request,
+                    owner[0],
+                    start=start,
+                    eligible=eligible,
+                    priority=float(rank) if rank.isdecimal() and len(rank) < 15 else None,
+                    estimate=limits[key],
+                )
+            except _Drop as drop:
+                log.drop(drop.args[0], line)
+        log.rows += rows
+
+    def _is_step(self, cells: list[str]) -> bool:
+        """For a record whose id is absent or cut: a step has no user and no partition."""
+        index = self._index
+        telling = [cells[index[name]].strip() for name in ("user", "partition") if name in index]
+        if telling:
+            return any(cells) and not any(telling)
+        return cells[index.get("jobname", -1)].strip().lower() in ("batch", "extern")
+
+    def _request(self, key: tuple[str, ...]) -> Data:
+        cells = dict(zip(self._request_columns, map(str.strip, key), strict=False))
+        for name in values.GPU_COLUMNS:
+            if cells.get(name, "").endswith("+"):
+                self._log.note(
+                    f"some {name} cells are cut short, so GPUs may be missed; {values.EXPORT}"
+                )
+        try:
+            return values.request(cells)
+        except ValueError:
+            raise _Drop("its CPUs, GPUs or nodes cannot be read") from None
+
+    def _times(self, line: int, cells: list[str]) -> Times:
+        if self._table.is_header(cells):
+            raise _Drop(reasons.HEADER)
+        index = self._index
+        submit, start, end, eligible = (self._moment(line, cells, name) for name in _TIMES)
+        if "start" in index and start is None:
+            raise _Drop(reasons.NEVER_STARTED)
+        if "end" in index and end is None:
+            raise _Drop(reasons.STILL_RUNNING)
+        if submit is None:
+            raise _Drop(reasons.NO_SUBMIT)
+        if start is not None and end is not None and end >= start:
+            return submit, start, end - start, eligible
+        # The end is before the start when the clocks went back meanwhile.
+        raw, elapsed = (cells[index.get(name, -1)].strip() for name in ("elapsedraw", "elapsed"))
+        try:
+            duration = float(raw) if raw.isdecimal() and len(raw) < 12 else clock_length(elapsed)
+        except ValueError:
+            backwards = start is not None and end is not None
+            raise _Drop(reasons.BACKWARDS if backwards else reasons.NO_DURATION) from None
+        return submit, end - duration if start is None and end else start, duration, eligible
+
+    def _moment(self, line: int, cells: list[str], column: str) -> float | None:
+        text = cells[self._index.get(column, -1)].strip()
+        if text.lower() in NO_TIME:
+            return None
+        if text.isdecimal() and len(text) < 12:  # SLURM_TIME_FORMAT=%s
+            return float(text) or None
+        try:
+            return self._table.dates.read(text)
+        except ValueError as error:
+            if "ambiguous" in str(error):
+                raise InputError(
+                    f"{self._table.path}: line {line}: {column} {excerpt(text)} {error}"
+                ) from None
+            raise _Drop(f"its {column} time cannot be read") from None
+
+
+def _refuse(text: str) -> datetime:
+    raise ValueError
+
+
+def _owner(tenant: str, user: str, partition: str, state: str) -> tuple[Data, str | None]:
+    name, reason = values.state(state)
+    return labelled(tenant=tenant or user, user=user, partition=partition, state=name), reason
+
+
+def _remember(cache: dict[Any, Any], key: Any, value: Any) -> Any:
+    if len(cache) >= MOST_CACHED:
+        cache.clear()
+    cache[key] = value
+    return value
