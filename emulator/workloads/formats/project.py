@@ -76,11 +76,12 @@ def _kind(row: Row, kinds: dict[str, ModuleType], possible: list[str]) -> str:
         if named not in kinds:
             raise row.error(f"unknown kind {excerpt(named)}; {suggest(named, kinds)}")
         return named
-    if len(possible) > 1:
-        for name in possible:
-            if all(row.text(column) for column in kinds[name].REQUIRED):
-                return name
-    return possible[0]
+
+    def evidence(name: str) -> tuple[bool, int]:
+        required = [bool(row.text(column)) for column in kinds[name].REQUIRED]
+        return all(required), sum(required) + sum(bool(row.text(c)) for c in kinds[name].OPTIONAL)
+
+    return max(possible, key=evidence) if len(possible) > 1 else possible[0]
 
 
 FORMAT = TableFormat("emulator-csv", frozenset({"id", "submit"}), read)
