@@ -22,6 +22,8 @@ from emulator.jobs.elastic.catalogue import ModelledStepTimes
 from emulator.jobs.elastic.profiles import read_profile
 
 KNOTS = 7
+COMPUTE_WEIGHT = 0.3
+"""Of the error in step less sync time, which counts only when passes accumulate."""
 Measured = list[tuple[tuple[int, ...], int, float, float]]
 
 
@@ -48,19 +50,23 @@ def fit_step_time(steps: Measured) -> dict[str, Any]:
     spans = np.array([min(len(counts), 5) for counts, *_ in steps])
     weights = 1 / np.sqrt(np.bincount(spans)[spans])
     actual = np.log([(step, step - sync) for _, _, step, sync in steps])
+    batches = sorted({batch for _, batch, _, _ in steps})
+    knots = sorted({batches[round(at)] for at in np.linspace(0, len(batches) - 1, KNOTS)})
 
     def model(terms: Any) -> ModelledStepTimes:
-        return ModelledStepTimes(terms[0:2], terms[2:4], terms[4:6], terms[6:9], terms[9])
+        network = terms[0:2], terms[2:4], terms[4:7], terms[7:10]
+        return ModelledStepTimes(knots, terms[10:], *network)
 
     def errors(terms: Any) -> Any:
         at = model(terms.tolist()).at
         timings = [at(counts, batch) for counts, batch, _, _ in steps]
         predicted = np.log([(timing.step, timing.step - timing.sync) for timing in timings])
-        return ((predicted - actual) * weights[:, None]).ravel()
+        return ((predicted - actual) * weights[:, None] * (1, COMPUTE_WEIGHT)).ravel()
 
-    _, batch, step, _ = steps[0]
-    start = [step / 2, step / 2 / batch, *[step / 2] * 7, 1.5]
-    found = least_squares(errors, start, bounds=([0] * 9 + [1], 10), x_scale=start).x
+    step = steps[0][2]
+    start = [step / 2] * 7 + [1.5] * 3 + [step] * len(knots)
+    least = [0] * 7 + [1] * 3 + [0] * len(knots)
+    found = least_squares(errors, start, bounds=(least, 10), x_scale=start).x
     return model([value * (value > 1e-9) for value in rounded(found)])._asdict()
 
 

@@ -18,21 +18,23 @@ _FITTED_GPUS, _FITTED_NODES, _FITTED_NODE_GPUS = 64, 16, 4
 
 
 class ModelledStepTimes(NamedTuple):
-    """step = (compute^overlap + network^overlap)^(1/overlap), each linear in its terms."""
+    """step = (compute^overlap + network^overlap)^(1/overlap), by the nodes spanned."""
 
+    local_batches: Sequence[int]
     compute: Sequence[float]
-    """A constant, and seconds a sample."""
+    """Seconds at each of those batches, and linear between them."""
     one_node: Sequence[float]
     """Network time: a constant, and seconds for each GPU beyond two."""
     two_nodes: Sequence[float]
     """A constant, and a factor on ln(GPUs a node)."""
     more_nodes: Sequence[float]
     """The same, and a factor on ln(nodes / 3)."""
-    overlap: float
+    overlap: Sequence[float]
+    """On one node, on two and on more."""
 
     def at(self, counts: Counts, local_batch: int) -> Timing:
         nodes, gpus = len(counts), sum(counts)
-        compute = self.compute[0] + self.compute[1] * local_batch
+        compute = self._compute(local_batch)
         crowding = math.log(gpus / nodes)
         if nodes == 1:
             network = self.one_node[0] + self.one_node[1] * (gpus - 2) if gpus > 1 else 0.0
@@ -41,9 +43,16 @@ class ModelledStepTimes(NamedTuple):
         else:
             constant, per_crowding, per_span = self.more_nodes
             network = constant + per_crowding * crowding + per_span * math.log(nodes / 3)
-        step = (compute**self.overlap + network**self.overlap) ** (1 / self.overlap)
+        overlap = self.overlap[min(nodes, 3) - 1]
+        step = (compute**overlap + network**overlap) ** (1 / overlap)
         beyond = gpus > _FITTED_GPUS or nodes > _FITTED_NODES or max(counts) > _FITTED_NODE_GPUS
+        beyond |= not self.local_batches[0] <= local_batch <= self.local_batches[-1]
         return Timing(step, max(0.0, step - compute), beyond)
+
+    def _compute(self, local_batch: int) -> float:
+        if local_batch > self.local_batches[-1]:
+            return self.compute[-1] * local_batch / self.local_batches[-1]
+        return _interpolate(self.local_batches, self.compute, local_batch)
 
 
 @cache
@@ -78,11 +87,13 @@ def noise_scale(noise: Data, epoch: int, largeness: float) -> float:
     Its logarithm is linear between the listed epochs, and in `largeness`, which runs with the
     logarithm of the batch from 0 at the initial one to 1 at the largest.
     """
-    epochs = noise["epochs"]
-    after = min(bisect_right(epochs, epoch), len(epochs) - 1)
-    share = (epoch - epochs[after - 1]) / (epochs[after] - epochs[after - 1])
     small, large = (
-        knots[after - 1] + (knots[after] - knots[after - 1]) * share
-        for knots in (noise["initial_batch"], noise["max_batch"])
+        _interpolate(noise["epochs"], noise[end], epoch) for end in ("initial_batch", "max_batch")
     )
     return math.exp(small + (large - small) * largeness)
+
+
+def _interpolate(knots: Sequence[int], values: Sequence[float], at: int) -> float:
+    after = min(max(bisect_right(knots, at), 1), len(knots) - 1)
+    share = max(0.0, (at - knots[after - 1]) / (knots[after] - knots[after - 1]))
+    return values[after - 1] + (values[after] - values[after - 1]) * share

@@ -9,8 +9,8 @@ from emulator.policies.elastic.knapsack import Floats, Ints
 from emulator.policies.elastic.objective import Demand, Objective, stacked
 from emulator.policies.elastic.search import Cluster, as_matrix, as_rows
 
-Front = list[dict[str, list[list[int]]]]
-"""Allocations to start the next search from: each job's `[node, gpus]` pairs, by its key."""
+Front = list[dict[str, list[tuple[int, int]]]]
+"""Allocations to start the next search from: each job's `(node, gpus)` pairs, by its key."""
 
 _MOST_MATINGS = 101
 _CROSSOVER = 0.9
@@ -47,16 +47,13 @@ class GeneticSearch:
             population, scores = population[fittest], scores[fittest]
         best = np.lexsort((-scores[:, 1], -scores[:, 0]))[0]
         front = [
-            {
-                key: [list(pair) for pair in row.items()]
-                for key, row in zip(self._keys, as_rows(member), strict=True)
-            }
+            {key: list(row.items()) for key, row in zip(self._keys, as_rows(member), strict=True)}
             for member in population[_ranked(scores)[0] == 0]
         ]
         return as_rows(population[best]), front
 
-    def _matrix(self, member: dict[str, list[list[int]]]) -> Ints:
-        rows = [{node: gpus for node, gpus in member.get(key, ())} for key in self._keys]
+    def _matrix(self, member: dict[str, list[tuple[int, int]]]) -> Ints:
+        rows = [dict(member.get(key, ())) for key in self._keys]
         return as_matrix(rows, len(self._capacity))
 
     def _scores(self, members: Ints) -> Floats:
@@ -80,10 +77,11 @@ class GeneticSearch:
             wanted -= len(broods[-1])
             if not wanted or not len(broods[-1]):
                 break
-        return np.concatenate(broods)
+        children: Ints = np.concatenate(broods)
+        return children
 
     def _tournaments(self, scores: Floats, crowding: Floats, count: int) -> Ints:
-        one, other = self._random.integers(len(scores), size=(2, count))
+        one, other = (self._random.integers(len(scores), size=count) for _ in range(2))
         better = (scores[one] > scores[other]).any(axis=1)
         worse = (scores[one] < scores[other]).any(axis=1)
         return np.where(
@@ -93,8 +91,9 @@ class GeneticSearch:
     def _cross(self, parents: Ints) -> Ints:
         mothers, fathers = np.split(parents, 2)
         pairs, jobs, _ = mothers.shape
-        cuts = self._random.integers(jobs, size=pairs) * (self._random.random(pairs) < _CROSSOVER)
-        swapped = (np.arange(jobs) < cuts[:, None])[:, :, None]
+        crossed = self._random.random((pairs, 1)) < _CROSSOVER
+        cuts = self._random.integers(jobs, size=(pairs, 1)) * crossed
+        swapped = (np.arange(jobs) < cuts)[:, :, None]
         return np.concatenate(
             [np.where(swapped, fathers, mothers), np.where(swapped, mothers, fathers)]
         )
