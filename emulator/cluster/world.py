@@ -209,10 +209,9 @@ class World:
             news.due = True
 
     def hold(self, node: int, amounts: Mapping[str, float]) -> None:
-        """Set what the cluster holds on a node outside any placement, such as idle pods.
-
-        The scheduler hears of it. The run folder does not, unless `publish` follows.
-        """
+        """Set what the cluster holds on a node outside any placement, such as idle pods."""
+        if amounts != self.ledger.held.get(node, {}):
+            self.records.cluster.append({"time": self.now, "on": node, "held": dict(amounts)})
         self.ledger.hold(node, amounts)
         if self._on_residents:
             self._touched_nodes.add(node)
