@@ -9,6 +9,7 @@ run: .venv/.base
 	$(BIN)/python run_emulator.py $(PARAMS)
 
 test: setup
+	@! command -v npm >/dev/null || $(MAKE) --no-print-directory examples/javascript/node_modules
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 lint: setup
@@ -24,6 +25,10 @@ bench: setup
 
 docs: .venv/.base
 	$(BIN)/python docs/update.py
+
+examples/javascript/node_modules: examples/javascript/package.json
+	cd examples/javascript && npm install --silent --no-audit --no-fund
+	touch $@
 
 .venv/.base: setup.cfg
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -15,6 +15,7 @@ from emulator.support.errors import InputError, excerpt
 
 SERVER, CLIENT = "server", "client"
 _KEY_LENGTH = 40
+_DOMAIN = "emulator"
 
 
 def make_keys(folder: Path, client: str = CLIENT) -> list[Path]:
@@ -40,14 +41,14 @@ class Doorkeeper:
     def __init__(self, socket: zmq.Socket[bytes], folder: Path) -> None:
         socket.curve_publickey, socket.curve_secretkey = _pair(folder / f"{SERVER}.key_secret")
         socket.curve_server = True
-        socket.zap_domain = b"emulator"
+        socket.zap_domain = _DOMAIN.encode()
         files = [path for path in folder.glob("*.key") if path.stem != SERVER]
         self._clients = {_load(path)[0] for path in files}
         if not self._clients:
             raise InputError(f"{folder}: holds no client's key; `emulator keys` makes one")
         self._authenticator = ThreadAuthenticator(socket.context)
         self._authenticator.start()
-        self._authenticator.configure_curve_callback("*", self)
+        self._authenticator.configure_curve_callback(_DOMAIN, self)
 
     def callback(self, domain: str, key: bytes) -> bool:
         return key in self._clients

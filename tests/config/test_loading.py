@@ -66,7 +66,7 @@ def test_bad_params_name_the_file_the_key_and_the_cause(text, message):
 
 
 def test_a_missing_file_suggests_a_shipped_name():
-    with pytest.raises(InputError, match='dmeo: no such file.*did you mean "demo"'):
+    with pytest.raises(InputError, match=r'dmeo: no such file.*did you mean "demo"'):
         load_params("dmeo")
 
 

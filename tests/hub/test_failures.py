@@ -23,14 +23,16 @@ from tests.helpers import TRANSPORTS, stats_lines, summary_of
     ],
 )
 def test_an_exception_in_any_component_stops_them_all(monkeypatch, transport, component, handlers):
-    for handler in handlers:
-
-        def failing(self, t, payload, original=getattr(component, handler), name=handler):
+    def failing(name, original):
+        def handle(self, t, payload):
             if t > 5000 or name == "on_stop":
                 raise KeyError(name)
             return original(self, t, payload)
 
-        monkeypatch.setattr(component, handler, failing)
+        return handle
+
+    for handler in handlers:
+        monkeypatch.setattr(component, handler, failing(handler, getattr(component, handler)))
     before = set(threading.enumerate())
     with pytest.raises(RunError, match=f"the {component.name} failed: KeyError: '{handlers[0]}'"):
         emulator.run("demo", {"hub.transport": transport, "workload.jobs": 5000}, out="out")

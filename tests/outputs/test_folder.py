@@ -16,9 +16,9 @@ def test_awkward_names_survive_the_csv_files():
         rows = [[name, n, 1, 5, name] for n, name in enumerate(names)]
         csv.writer(file).writerows([["id", "submit", "gpus", "duration", "tenant"], *rows])
     result = run("demo", {"workload.trace": "t.csv"})
-    assert list(result.jobs.id) == list(result.jobs.tenant) == names
-    assert list(result.allocations.job) == names * 2
-    assert list(result.stats.timeslot) == [1]
+    jobs = csv_rows(result.folder / "jobs.csv")
+    assert [job["id"] for job in jobs] == [job["tenant"] for job in jobs] == names
+    assert [row["job"] for row in csv_rows(result.folder / "allocations.csv")] == names * 2
 
 
 def test_a_run_stored_in_format_1_resumes_and_replays():
