@@ -21,6 +21,7 @@ lint: setup
 setup: .venv/.all
 
 bench: setup
+	$(BIN)/python -m compileall -q emulator
 	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: .venv/.base
@@ -33,9 +34,11 @@ examples/javascript/node_modules: examples/javascript/package.json
 .venv/.base: setup.cfg
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q emulator
 	touch $@
 
 .venv/.all: setup.cfg
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	$(BIN)/python -m compileall -q emulator
 	touch $@ .venv/.base
