@@ -5,18 +5,8 @@ import pytest
 from emulator import Emulation
 from emulator.policies import Decision
 from emulator.support.errors import InputError
-from tests.helpers import emulate, finished_jobs, rigid
-
-HOST = {"nodes": 1, "cpu": 2, "power": [100, 160, 200], "sleep_fraction": 0.1}
-
-
-def task(name, submit, work, **fields):
-    return {"id": name, "kind": "shared", "submit": submit, "work": work, **fields}
-
-
-def on_hosts(specs, cluster=HOST, policy="least-loaded", **tables):
-    params = {"clock": {"slot": 5}, "cluster": cluster, "scheduler": {"policy": policy}, **tables}
-    return emulate(specs, params=params)
+from tests.helpers import finished_jobs, rigid
+from tests.shared_tasks import on_hosts, task
 
 
 def finish_times(emulation):
@@ -171,7 +161,7 @@ def test_hosts_need_cores(cluster, message):
 
 def test_processor_sharing_has_the_mean_response_of_queueing_theory():
     # M/G/1-PS: the mean response is the mean work over 1 − load, whatever its distribution.
-    workload = {"generator": "shared", "jobs": 2000, "batch": [0.05], "applications": [1, 9]}
-    params = {"clock": {"slot": 0.5}, "cluster": {"nodes": 1, "cpu": 1}, "workload": workload}
+    workload = {"generator": "shared", "jobs": 2000, "batch": [0.1], "applications": [1, 9]}
+    params = {"clock": {"slot": 1}, "cluster": {"nodes": 1, "cpu": 1}, "workload": workload}
     summary = Emulation(params, {"scheduler.policy": "random"}).finish()
     assert summary["avg_jct"] == pytest.approx(5 / (1 - 0.5), rel=0.12)

@@ -7,23 +7,13 @@ import pytest
 from emulator import Emulation
 from emulator.policies.shared.hosts import open_hosts
 from tests.helpers import assert_restores, assert_same_everywhere, assert_sound, emulate
+from tests.shared_tasks import FAULTS, SHORT, task
 
 POLICIES = ("random", "least-loaded", "greedy-energy")
-SHORT = {"workload.intervals": 12, "workload.phase": 4}
-FAULTS = {
-    "faults.failure_interval": 150,
-    "faults.repair_time": 20,
-    "faults.drain_interval": 150,
-    "faults.drain_time": 20,
-    "faults.slow_interval": 100,
-    "faults.slow_time": 20,
-    "faults.crash_interval": 80,
-    "faults.checkpoint_interval": 4,
-}
 
 
 def hosts_of_a_batch(policy, count):
-    tasks = [{"id": f"t{n}", "kind": "shared", "submit": 0, "work": 9} for n in range(count)]
+    tasks = [task(f"t{n}", 0, 9) for n in range(count)]
     emulation = emulate(tasks, {"scheduler.policy": policy}, params="metanet")
     view = emulation.next_decision()
     decision = emulation.policy.decide(view)

@@ -62,7 +62,7 @@ def test_impossible_settings_name_their_key(settings, message):
 def test_a_trace_gives_work_application_and_deadline(tmp_path):
     trace = tmp_path / "tasks.csv"
     trace.write_text("id,submit,work,application,deadline\na,0,12,resize,9\nb,1.5,6,,\n")
-    result = run("metanet", {"workload.trace": trace})
+    result = run("metanet", {"workload.trace": trace, "scheduler.policy": "least-loaded"})
     rows = {row["id"]: row for row in csv_rows(result.folder / "jobs.csv")}
     assert [float(rows[name]["finished"]) for name in "ab"] == [12 / 1.2, 1.5 + 6 / 1.2]
     assert [rows[name]["missed_deadline"] for name in "ab"] == ["1", ""]
