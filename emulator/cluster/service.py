@@ -36,6 +36,10 @@ class Service:
     def timer(self, data: Any) -> None:
         """A time set with `World.call_at` has come."""
 
+    def rules_out(self, job: Job) -> str | None:
+        """Why an arriving job of any kind could never run. No service then hears of its arrival."""
+        return None
+
     def job_submitted(self, job: Job) -> None:
         """A job of any kind arrived. Clearing `job.visible` hides it until `World.reveal`."""
 

@@ -66,6 +66,7 @@ class World:
         self.kinds: dict[str, Kind[Any]] = {
             name: service for name, service in self.services.items() if isinstance(service, Kind)
         }
+        self._rules_out = self.hooks("rules_out")
         self._on_submitted = self.hooks("job_submitted")
         self._on_moving = self.hooks("job_moving")
         self._on_ended = self.hooks("job_ended")
@@ -256,7 +257,10 @@ class World:
         job = kind.create(spec)
         job.order = self.submitted
         self.submitted += 1
-        if reason := kind.unfit(job):
+        reason = kind.unfit(job)
+        for hook in self._rules_out:
+            reason = reason or hook(job)
+        if reason:
             self.reject(job, reason)
             return
         self.jobs[job.id] = job
