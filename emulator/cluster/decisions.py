@@ -19,8 +19,9 @@ def apply_decision(world: World, decision: Data) -> list[Data]:
     resize = decision.get("resize")
     if resize is None:
         return _allocate(world, decision["allocate"])
-    if not 1 <= resize <= len(world.nodes):
-        limit = f"the cluster can have 1 to {len(world.nodes)} nodes (cluster.max_nodes)"
+    most = world.params.cluster.max_nodes or world.params.cluster.size
+    if not 1 <= resize <= most:
+        limit = f"the cluster can have 1 to {most} nodes (cluster.max_nodes)"
         return [_reason(None, "bad_resize", f"cannot resize to {resize}: {limit}")]
     changes = resized_states(world.ledger, resize)
     before = {node: world.nodes[node].state for node in changes}

@@ -10,7 +10,7 @@ from emulator.cluster.job import Job, JobSpec
 from emulator.cluster.kind import Kind
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.news import News
-from emulator.cluster.nodes import DOWN, OFF, build_nodes
+from emulator.cluster.nodes import DOWN, OFF, Node
 from emulator.cluster.records import COMPLETED, REJECTED, UNFINISHED, Records
 from emulator.cluster.service import Service
 from emulator.cluster.shape import Placement, Shape
@@ -33,13 +33,15 @@ COUNTS = (
 
 
 class World:
-    def __init__(self, params: Params, reported: int, services: Iterable[type[Service]]) -> None:
+    def __init__(
+        self, params: Params, nodes: list[Node], reported: int, services: Iterable[type[Service]]
+    ) -> None:
         """The run ends with its first `reported` jobs; later ones only load the cluster."""
         self.params = params
         self.start_delay = params.cluster.start_delay
         self.restart_delay = params.cluster.restart_delay
         self.now = 0.0
-        self.ledger = Ledger(build_nodes(params.cluster))
+        self.ledger = Ledger(nodes)
         self.nodes = self.ledger.nodes
         self.shapes = Shapes(self.nodes)
         self.timers = Timers()

@@ -82,6 +82,7 @@ class Progressor(Component):
         welcome = {
             **greeting(params.clock.slot, params.seed, params.scheduler.options),
             "start_delay": world.start_delay,
+            "max_nodes": params.cluster.max_nodes,
             **world.news.present_state(world.jobs.values()),
         }
         return [

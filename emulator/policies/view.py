@@ -34,6 +34,8 @@ class View:
         self.slot: float = welcome["slot"]
         """The length of a timeslot in seconds."""
         self.start_delay: float = welcome["start_delay"]
+        self.max_nodes: int | None = welcome["max_nodes"]
+        """The size up to which a plan may resize the cluster, if the params give one."""
         self.ledger = Ledger([Node.from_description(_whole(node)) for node in welcome["nodes"]])
         self.arrived: list[JobView] = []
         self.finished: list[JobView] = []
@@ -170,6 +172,7 @@ class View:
             "now": self.now,
             "slot": self.slot,
             "start_delay": self.start_delay,
+            "max_nodes": self.max_nodes,
             "nodes": self._node_descriptions,
             "jobs": [described(job) for job in self.jobs],
             "finished": [[described(job) for job in self.finished], self.finished_at],

@@ -4,7 +4,6 @@ import math
 from contextlib import ExitStack
 from pathlib import Path
 
-from emulator.cluster.nodes import build_nodes
 from emulator.components.replayer import Divergence
 from emulator.components.scheduler import Scheduler
 from emulator.config.loading import Overrides, parse_overrides
@@ -148,9 +147,13 @@ class Branch(Resume):
         if not 0 <= at <= reached:
             raise InputError(f"--at {at:.12g}: the run in {folder} covers 0 to {reached:.12g} s")
         self._past = [stage for stage in source.stages() if stage.start < at or stage.start == 0]
-        base = self._past[-1].setup.params
-        params = _branch_params(base, parse_overrides(overrides), at)
-        Launch.__init__(self, Setup.of(params, source.workload), out)
+        base = self._past[-1].setup
+        setup = Setup.of(
+            _branch_params(base.params, parse_overrides(overrides), at), source.workload
+        )
+        setup.earlier_nodes = len(base.nodes())
+        _check_nodes(base, setup)
+        Launch.__init__(self, setup, out)
 
     def _open(self, stack: ExitStack, signals: StopSignals) -> Start:
         setup, source = self.setup, self._source
@@ -194,12 +197,11 @@ def _branch_params(base: Params, changes: Data, at: float) -> Params:
             raise params.error(key, "cannot change part-way through a run")
     if (params.clock.until or math.inf) < at:
         raise params.error("clock.until", f"is before the branch begins, at {at:.12g} s")
-    old_nodes = build_nodes(base.cluster)
-    if len(build_nodes(params.cluster)) < len(old_nodes):
-        # Nodes that are taken away stay in the ledger, switched off.
-        params = load_params(base.resolved(), {**changes, "cluster.max_nodes": len(old_nodes)})
-    for old, new in zip(old_nodes, build_nodes(params.cluster), strict=False):
+    return params
+
+
+def _check_nodes(before: Setup, after: Setup) -> None:
+    for old, new in zip(before.nodes(), after.nodes(), strict=False):
         if (old.capacity, old.gpu_type, old.speed) != (new.capacity, new.gpu_type, new.speed):
             cause = f"node {old.id} would change; a branch may only add or remove the last nodes"
-            raise params.error("cluster", cause)
-    return params
+            raise after.params.error("cluster", cause)

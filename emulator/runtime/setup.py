@@ -6,6 +6,7 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
+from emulator.cluster.nodes import Node, build_nodes
 from emulator.cluster.service import Service
 from emulator.cluster.world import World
 from emulator.components.generator import Generator
@@ -41,6 +42,8 @@ class Setup:
     workload: Workload
     policy_class: type[Policy] | None
     """None for an external scheduler."""
+    earlier_nodes: int = 0
+    """In a branch: the most nodes that the run has had. Those taken away remain, switched off."""
 
     @classmethod
     def of(cls, params: Params, workload: Workload | None = None) -> "Setup":
@@ -98,12 +101,17 @@ class Setup:
         params, seed = self.params, derive_seed(self.params.seed, "policy")
         return start_policy(self.policy_class, params.scheduler.options, seed, params.origin)
 
+    def nodes(self) -> list[Node]:
+        cluster = self.params.cluster
+        most = max(cluster.max_nodes or cluster.size, self.earlier_nodes)
+        return build_nodes(cluster.model_copy(update={"max_nodes": most}))
+
     def new_world(self) -> World:
         services: list[type[Service]] = [kind_class(kind) for kind in self.workload.kinds]
         for module in modules("emulator.cluster.services"):
             if module.SERVICE.wanted(self.params, self.workload.fields):
                 services.append(module.SERVICE)
-        return World(self.params, self.workload.count, services)
+        return World(self.params, self.nodes(), self.workload.count, services)
 
     def components(self, world: World, sink: Sink) -> list[Component]:
         """All but the Timer and the Scheduler."""

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,9 @@ class StoredRun:
     @cached_property
     def workload(self) -> Workload:
         """Refuses inputs that are no longer what the run began with."""
-        params = self.params()
+        # A generator may size its load to the cluster, so a branch keeps its first params for this.
+        history = self.manifest.get("history")
+        params = load_params(history[0]["params"]) if history else self.params()
         setup = Setup(*open_inputs(params, None), None)
         about = setup.about()
         for key in ("trace", "profiles"):
@@ -75,7 +78,10 @@ class StoredRun:
             setup = Setup(load_params(earlier["params"]), self.workload, None)
             stages.append(Stage(setup, start, earlier["until"]))
             start = earlier["until"]
-        return [*stages, Stage(last or Setup(self.params(), self.workload, None), start, math.inf)]
+        stages.append(Stage(last or Setup(self.params(), self.workload, None), start, math.inf))
+        for before, after in pairwise(stages):
+            after.setup.earlier_nodes = len(before.setup.nodes())
+        return stages
 
     def entries(self, offset: int = 0) -> Iterator[list[Any]]:
         return (entry for entry, _ in read_entries(self.folder / JOURNAL, offset))
