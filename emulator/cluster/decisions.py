@@ -98,15 +98,19 @@ def _objection(ledger: Ledger, shape: Shape, placement: Placement) -> tuple[str,
         if not limits.min <= count <= limits.max:
             allowed = limits.min if limits.min == limits.max else f"{limits.min} to {limits.max}"
             return "bad_count", f"{count} tasks of role {role}; it takes {allowed}"
-    return None if shape.plain else _broken_constraint(ledger, shape, placement)
+    return (
+        None if shape.plain else _broken_constraint(ledger, shape, placement, sum(counts.values()))
+    )
 
 
 def _broken_constraint(
-    ledger: Ledger, shape: Shape, placement: Placement
+    ledger: Ledger, shape: Shape, placement: Placement, tasks: int
 ) -> tuple[str, str] | None:
     nodes = span(placement)
     if shape.max_nodes and nodes > shape.max_nodes:
         return "constraint", f"it may span {shape.max_nodes} nodes, not {nodes}"
+    if nodes == tasks and not shape.gpu_types:  # one task a node is within any `per_node`
+        return None
     on_node: Counter[tuple[int, str]] = Counter()
     for node, role, count in placement:
         if nodes < len(placement):

@@ -20,18 +20,7 @@ Shares = list[tuple[int, int, int]]
 class Pool:
     """One resource across the nodes, in millionths."""
 
-    __slots__ = (
-        "capacity",
-        "free",
-        "held",
-        "levels",
-        "open",
-        "spare",
-        "top",
-        "total",
-        "up",
-        "used",
-    )
+    __slots__ = ("_index", "capacity", "free", "held", "spare", "top", "total", "up", "used")
 
     def __init__(self, capacity: list[int], up: bytearray) -> None:
         self.capacity = capacity
@@ -44,24 +33,63 @@ class Pool:
         """The capacity of the nodes that are not off."""
         self.spare = 0
         """What is free on the nodes that are up."""
-        # Byte arrays make "the first node with this much free" one fast search.
-        self.levels = bytearray(len(capacity))
-        self.open = bytearray(len(capacity))
+        self._index: tuple[bytearray, bytearray] | None = None
         self.top = min(TOP_LEVEL, -(-max(capacity) // UNIT))
+
+    def copy(self) -> "Pool":
+        twin = copy.copy(self)
+        twin.free = self.free[:]
+        twin._index = self._index and (self._index[0][:], self._index[1][:])
+        return twin
+
+    # Byte arrays make "the first node with this much free" one fast search. They are kept up to
+    # date only from their first use, which in the Progressor's ledger seldom comes.
+
+    @property
+    def levels(self) -> bytearray:
+        """The whole units free on each node, rounded up; 0 unless it is up."""
+        return (self._index or self._build_index())[0]
+
+    @property
+    def open(self) -> bytearray:
+        """1 for each node that is up and has anything free."""
+        return (self._index or self._build_index())[1]
+
+    def _build_index(self) -> tuple[bytearray, bytearray]:
+        self._index = bytearray(len(self.free)), bytearray(len(self.free))
+        for node in range(len(self.free)):
+            self.add(node, 0)
+        return self._index
 
     def add(self, node: int, amount: int) -> bool:
         """Make `amount` more free on a node, or less. False if that overdraws it."""
         left = self.free[node] = self.free[node] + amount
         self.used -= amount
-        if self.up[node]:
+        if up := self.up[node]:
             self.spare += amount
-            if left > 0:
-                level = -(-left // UNIT)
-                self.levels[node] = level if level < TOP_LEVEL else TOP_LEVEL
-                self.open[node] = 1
-                return True
-            self.levels[node] = self.open[node] = 0
+        if self._index:
+            level = -(-left // UNIT) if up and left > 0 else 0
+            self._index[0][node] = level if level < TOP_LEVEL else TOP_LEVEL
+            self._index[1][node] = level > 0
         return left >= 0
+
+    def add_each(self, placement: Placement, amount: int) -> bool:
+        """`add` for each task of a placement."""
+        fits = True
+        if self._index or 0 in self.up:
+            for node, _, count in placement:
+                fits &= self.add(node, amount * count)
+            return fits
+        free, tasks = self.free, 0
+        for node, _, count in placement:
+            free[node] = left = free[node] + amount * count
+            tasks += count
+            if left < 0:
+                fits = False
+        amount *= tasks
+        self.used -= amount
+        self.spare += amount
+        return fits
 
     def nodes_at(self, levels: range) -> Iterator[int]:
         """The nodes that are up with so many units free (rounded up), lowest index first."""
@@ -97,9 +125,7 @@ class Ledger:
     def copy(self) -> "Ledger":
         """A scratch ledger to try things on. It shares the nodes, so leave their state alone."""
         twin = copy.copy(self)
-        twin.pools = {resource: copy.copy(pool) for resource, pool in self.pools.items()}
-        for pool in twin.pools.values():
-            pool.free, pool.levels, pool.open = pool.free[:], pool.levels[:], pool.open[:]
+        twin.pools = {resource: pool.copy() for resource, pool in self.pools.items()}
         twin.devices = {
             node: {device: dict(users) for device, users in devices.items()}
             for node, devices in self.devices.items()
@@ -127,6 +153,8 @@ class Ledger:
 
         `shares`, as `give` returned them, put a job back on the very devices that it had.
         """
+        if shape.sole_resource:
+            return self.pools[shape.sole_resource].add_each(placement, -shape.sole_amount)
         if shape.exclusive:
             return self._book_whole_nodes(shape, placement, -1)
         fits = True
@@ -140,6 +168,9 @@ class Ledger:
 
     def give(self, job: str, shape: Shape, placement: Placement) -> Shares | None:
         """Free a placement that `take` booked."""
+        if shape.sole_resource:
+            self.pools[shape.sole_resource].add_each(placement, shape.sole_amount)
+            return None
         if shape.exclusive:
             self._book_whole_nodes(shape, placement, 1)
             return None
@@ -195,7 +226,6 @@ class Ledger:
         for pool in self.pools.values():
             pool.total += joined * pool.capacity[node]
             pool.spare += opened * pool.free[node]
-            pool.levels[node] = pool.open[node] = 0
             pool.add(node, 0)
 
     def describe(self, node: int) -> Data:

@@ -78,6 +78,8 @@ class Shape:
         "plain",
         "roles",
         "shares_gpus",
+        "sole_amount",
+        "sole_resource",
         "totals",
     )
 
@@ -98,6 +100,10 @@ class Shape:
             or any("per_node" in role for role in roles.values())
         )
         """Whether free capacity alone decides where its tasks fit."""
+        needs = {role.needs for role in self.roles.values()}
+        alike = needs.pop() if len(needs) == 1 and not (self.exclusive or self.shares_gpus) else ()
+        self.sole_resource, self.sole_amount = alike[0] if len(alike) == 1 else ("", 0)
+        """Set if every task takes the same amount of one resource, and nothing else."""
         self.gpus: float = sum(role.gpu * role.requested for role in self.roles.values())
         self.totals: dict[str, int] = {}
         """Millionths of each limited resource at the requested size."""

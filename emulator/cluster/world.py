@@ -74,6 +74,8 @@ class World:
         self._on_ended = self.hooks("job_ended")
         self._on_residents = self.hooks("residents_changed")
         self._on_settle = self.hooks("settle")
+        self.watched = bool(self._on_settle or self._on_residents)
+        """Whether `settle` can have anything to do."""
 
     def hooks(self, name: str) -> list[Callable[..., Any]]:
         """The services' methods of that name, where they override `Service`'s."""
@@ -152,23 +154,25 @@ class World:
         else:
             self._rehouse(job, placement, cause, self.now)
 
-    def release(self, job: Job, index: int, cause: str) -> None:
-        """`move` without `restart`, to the placement less one entry. Its cost is that entry's."""
-        previous, shape = job.placement, job.shape
-        node, role_name, count = previous[index]
-        placement = previous[:index] + previous[index + 1 :]
-        if not placement or shape.exclusive or shape.shares_gpus:
+    def release(self, job: Job, index: int, cause: str, due: float) -> None:
+        """End a job's only entry on some node, and call its kind's `reached` next at `due`.
+
+        The same as `move` without `restart`, but at the cost of that entry alone.
+        """
+        if due < math.inf:
+            self.timers.set(job, due)
+        elif job.timer:
+            self.timers.cancel(job)
+        shape, entries = job.shape, list(job.placement)
+        node, role_name, count = entries.pop(index)
+        placement = tuple(entries)
+        if not (shape.sole_resource and placement and job.visible):
             self.move(job, placement, cause, restart=False)
             return
-        job.settle(self.now)
-        role = shape.roles[role_name]
-        for resource, amount in role.needs:
-            self.ledger.pools[resource].add(node, amount * count)
-        for entry in placement:
-            if entry[0] == node:
-                break
-        else:
-            del self.residents[node][job.id]
+        now, name, news, role = self.now, job.id, self.news, shape.roles[role_name]
+        job.settle(now)
+        self.ledger.pools[shape.sole_resource].add(node, shape.sole_amount * count)
+        del self.residents[node][name]
         job.placement = placement
         job.tasks -= count
         job.gpus -= role.gpu * count
@@ -176,10 +180,10 @@ class World:
         self.tasks -= count
         if self._on_residents:
             self._touched_nodes.add(node)
-        if job.visible:
-            self.news.moved[job.id] = job
-            self.news.trigger("release")
-        self.records.allocations.append((self.now, job.id, cause, job.gpus, shape.id, placement))
+        news.moved[name] = job
+        if "release" in news.triggers:
+            news.due = True
+        self.records.allocations.append((now, name, cause, job.gpus, shape.id, placement))
 
     def finish(self, job: Job, at: float | None = None) -> None:
         """Complete a job now. `at` stamps it with a nearby time, where a paper rounds."""

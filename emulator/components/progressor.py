@@ -1,6 +1,7 @@
 """The Progressor: moves the world from event to event, and applies decisions."""
 
 from collections import deque
+from heapq import heappop
 from math import inf
 
 from emulator.cluster.decisions import apply_decision
@@ -167,12 +168,14 @@ class Progressor(Component):
         )
         while world.unaccounted:
             if not self._open_instant:
-                now = self._next_instant()
-                if now > horizon or self._steps <= 0:
-                    return self._hand_back(now)
-                self._steps -= 1
-                if now > world.now:
-                    meter.pass_time(now)
+                if not self._coast(horizon):
+                    now = self._next_instant()
+                    if now > horizon or self._steps <= 0:
+                        return self._hand_back(now)
+                    self._steps -= 1
+                    if now > world.now:
+                        meter.pass_time(now)
+                now = world.now
                 world.fire(LATE)
                 if not world.unaccounted:
                     break
@@ -194,6 +197,33 @@ class Progressor(Component):
                     return self._send(schedule)
                 self._outbox.append(schedule)
         return self._end(FINISHED, "no job is left")
+
+    def _coast(self, horizon: float) -> bool:
+        """A short cut through instants that hold one job's timer and call for no round.
+
+        True if it stops within an instant, which needs the full loop after all.
+        """
+        world, rounds = self._world, self._rounds
+        heap, news, pass_time = world.timers.heap, world.news, self._meter.pass_time
+        if not heap or heap[0][0] >= self._next_arrival or world.watched or self._live:
+            return False
+        ends = self._meter.slot_end, rounds.wake_at, rounds.answer_at, self._until
+        limit = min(horizon, self._next_arrival, *ends)
+        while heap and self._steps > 0:
+            now, _, serial, job, _ = heap[0]
+            if not world.now < now < limit or job is None or job.timer != serial or job.delayed:
+                return False
+            heappop(heap)
+            job.timer = 0
+            self._steps -= 1
+            pass_time(now)
+            job.kind.reached(job)
+            if news.due and (world.waiting or not news.only_when_waiting):
+                return True
+            if not world.unaccounted or (heap and heap[0][0] <= now):
+                return True
+            news.due = False
+        return False
 
     def _next_instant(self) -> float:
         return min(

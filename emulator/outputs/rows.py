@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 from emulator.cluster.records import COMPLETED
@@ -27,22 +29,39 @@ def job_lines(rows: Iterable[Sequence[Any]], extra_columns: Sequence[str]) -> st
             )
             line = ",".join(map(_cell, (*values[:3], *times, *rest)))
         if extra_columns:
-            extras = row[-1] or {}
-            line += "".join(["," + _cell(extras.get(column)) for column in extra_columns])
+            extras = tuple(map((row[-1] or {}).get, extra_columns))
+            numbers = _number_formats(*map(type, extras))
+            line += numbers % extras if numbers else "," + ",".join(map(_cell, extras))
         lines.append(line)
     return "\n".join(lines) + "\n"
 
 
 def allocation_lines(rows: Iterable[Sequence[Any]]) -> str:
-    lines = []
-    for time, job, cause, gpus, shape, placement in rows:
-        name = _cell(job) if _SPECIAL(job) else job
-        if placement:
-            nodes = " ".join([f"{node}:{role}:{count}" for node, role, count in placement])
-            lines.append(f"{time:.6f},{name},{cause},{gpus:g},{shape},{nodes}\n")
-        else:
-            lines.append(f"{time:.6f},{name},{cause},0,{shape},\n")
-    return "".join(lines)
+    return "".join(
+        [
+            f"{time:.6f},{job if job.isalnum() else _cell(job)},"
+            f"{_middle(cause, gpus if placement else 0, shape)}"
+            f"{' '.join(starmap(_entry, placement))}\n"
+            for time, job, cause, gpus, shape, placement in rows
+        ]
+    )
+
+
+@lru_cache(maxsize=4096)
+def _middle(cause: str, gpus: float, shape: int) -> str:
+    return f"{cause},{gpus:g},{shape},"
+
+
+@lru_cache(maxsize=16384)
+def _entry(node: int, role: str, count: int) -> str:
+    return f"{node}:{role}:{count}"
+
+
+@lru_cache(maxsize=256)
+def _number_formats(*types: type) -> str | None:
+    """One format for all of these cells, if they are plain numbers."""
+    formats = [{int: ",%d", float: ",%.6f"}.get(each) for each in types]
+    return None if None in formats else "".join(filter(None, formats))
 
 
 def _cell(value: object) -> str:

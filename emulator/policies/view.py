@@ -234,7 +234,8 @@ class View:
         job = self._jobs[fields["id"]]
         job.fields.update(fields)
         if "placement" in fields:
-            self._move(job, as_placement(job.fields.pop("placement")))
+            placement = job.fields.pop("placement")
+            self._move(job, placement if type(placement) is tuple else as_placement(placement))
         elif self._orderings:
             self._reorder(job, True)
         return job

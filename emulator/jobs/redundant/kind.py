@@ -17,6 +17,8 @@ from emulator.jobs.redundant.task_slowdowns import TaskSlowdowns
 from emulator.support.data import Data
 from emulator.support.errors import excerpt
 
+_ENDED = "task ended"
+
 
 class Redundant(Kind[RedundantJob]):
     """A spec has `tasks` (k, the results that it needs), `base_duration` and `task_cpus`.
@@ -140,32 +142,38 @@ class Redundant(Kind[RedundantJob]):
         self.world.set_rate(job, 1.0, end if end < relaunch else relaunch)
 
     def reached(self, job: RedundantJob) -> None:
-        end = self._model.next_end(job)
-        if end > self.world.now:
+        # Nearly every event of a run comes here, so it reads the ends of `TaskSlowdowns` itself.
+        ends, world = job.states, self.world
+        if not self._by_tasks or (end := min(ends)) > world.now:
             self._relaunch(job)
+        elif job.missing == 1:
+            self._complete(job)
         else:
-            self._take_result(job, job.states.index(end))
+            index = ends.index(end)
+            del ends[index]
+            job.missing -= 1
+            world.release(job, index, _ENDED, min(job.launched_at + job.relaunch_after, *ends))
 
     def timer(self, data: Any) -> None:
         assert isinstance(self._model, NodePeriods)
         for job, ended in self._model.tick():
             for index in reversed(ended[: job.missing]):
-                self._take_result(job, index)
+                if job.missing == 1:
+                    self._complete(job)
+                else:
+                    del job.states[index]
+                    job.missing -= 1
+                    self.world.release(job, index, _ENDED, job.launched_at + job.relaunch_after)
 
     def node_changed(self, node: Node) -> None:
         if isinstance(self._model, TaskSlowdowns):
             self._model.speeds[node.id] = node.speed
 
-    def _take_result(self, job: RedundantJob, index: int) -> None:
-        job.missing -= 1
-        if job.missing:
-            del job.states[index]
-            self.world.release(job, index, "task ended")
-            self._await(job, self._model.next_end(job))
-        else:
+    def _complete(self, job: RedundantJob) -> None:
+        if len(job.states) > 1:
             self._cancel(job, len(job.states) - 1)
-            job.states = []
-            self.world.finish(job)
+        job.missing, job.states = 0, []
+        self.world.finish(job)
 
     def _cancel(self, job: RedundantJob, tasks: int) -> None:
         job.cancelled += tasks * job.task_cpus * (self.world.now - job.launched_at)
