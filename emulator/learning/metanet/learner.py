@@ -43,7 +43,7 @@ class MetaNetTraining(Section):
     lookahead: int = setting(3, "How long a fork takes arrivals before it drains", "slots", ge=0)
     selector_steps: int = setting(600, "Adam steps for the selector", ge=ROUNDS)
     selector_decay: float = setting(
-        0.003, "The penalty on the selector's squared weights, as forks' costs are noisy", ge=0
+        0.5, "The penalty on the selector's squared weights, spread over its states", ge=0
     )
     learning_rate: float = setting(0.01, "Adam's first step size; it falls as a cosine", gt=0)
 
@@ -161,7 +161,7 @@ class MetaNetLearner(Learner):
         selector = self.networks[SELECTOR]
         error: Tensor = selector(*_rows(self.trials, states))
         squares = sum(weight.square().sum() for weight in selector.parameters() if weight.ndim > 1)
-        return error + self.options.selector_decay * squares
+        return error + self.options.selector_decay * squares / len(self.trials[0])
 
 
 def _rows(arrays: Sequence[Array], rows: Array) -> list[Tensor]:
