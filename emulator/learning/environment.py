@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import gymnasium
@@ -19,7 +20,7 @@ from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError, excerpt
 
 
-class EmulatorEnv(gymnasium.Env[Array, int], ABC):
+class EmulatorEnv(gymnasium.Env[Array, Any], ABC):
     """An episode is a run, and `reset(seed=N)` starts the run that has `seed = N`.
 
     A subclass sets `observation_space` and a discrete `action_space`.
@@ -61,6 +62,16 @@ class EmulatorEnv(gymnasium.Env[Array, int], ABC):
     def allowed(self) -> Array:
         return np.ones(self._actions, dtype=bool)
 
+    def info(self) -> Data:
+        """What `step` reports besides the summary."""
+        return {}
+
+    def episode(self, params: Params) -> Setup:
+        """The inputs of an episode that has these params. A trace is not read again."""
+        if params.workload.trace is None:
+            return Setup.of(params)
+        return replace(self.setup, params=reseeded(self.setup.params, params.seed))
+
     def action_masks(self) -> Array:
         """True for each action that makes sense now."""
         return np.ones(self._actions, dtype=bool) if self.over else self.allowed()
@@ -74,15 +85,12 @@ class EmulatorEnv(gymnasium.Env[Array, int], ABC):
         super().reset(seed=seed)
         if seed is None:
             seed = int(self.np_random.integers(TRAINING.start, TRAINING.stop))
-        params = reseeded(self.params, seed)
-        same_jobs = params.workload.trace is not None
-        self.setup = replace(self.setup, params=params) if same_jobs else Setup.of(params)
-        self.emulation = Emulation(self.setup)
+        self.emulation = Emulation(self.episode(reseeded(self.params, seed)))
         self._open_round()
         if not self.over:
             self.begin()
         if self.over:
-            raise InputError(f"{params.origin.name}: the run ends before any decision is due")
+            raise InputError(f"{self.params.origin.name}: the run ends before any decision is due")
         self._observation = self.observe()
         return self._observation, {}
 
@@ -92,14 +100,16 @@ class EmulatorEnv(gymnasium.Env[Array, int], ABC):
         if not 0 <= action < self._actions:
             raise InputError(f"action {excerpt(action)} is not in {self.action_space}")
         reward = self.act(int(action))
-        summary = self.emulation.summary
-        if summary is None:
+        if not self.over:
             self._observation = self.observe()
-            return self._observation, reward, False, False, {}
+            return self._observation, reward, False, False, self.info()
+        summary = self.emulation.summary
+        assert summary is not None
         cut_short = bool(summary["unfinished"] or summary["not_submitted"])
-        return self._observation.copy(), reward, not cut_short, cut_short, {"summary": summary}
+        info = {**self.info(), "summary": summary}
+        return self._observation.copy(), reward, not cut_short, cut_short, info
 
-    @property
+    @cached_property
     def _actions(self) -> int:
         assert isinstance(self.action_space, gymnasium.spaces.Discrete)
         return int(self.action_space.n)

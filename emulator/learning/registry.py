@@ -23,7 +23,8 @@ def register_environments() -> None:
 
     for name, target in environments().items():
         if name not in gymnasium.registry:
-            gymnasium.register(name, target)
+            # With no wrappers, `action_masks` is at hand. `step` enforces the order itself.
+            gymnasium.register(name, target, order_enforce=False, disable_env_checker=True)
 
 
 def require_extra() -> None:

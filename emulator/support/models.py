@@ -49,7 +49,7 @@ class Dense:
 @dataclass
 class Model:
     made_for: Data
-    """What it fits: `environment`, and whatever else fixes its inputs and outputs."""
+    """What it fits: its policy or environment, and whatever else fixes its inputs and outputs."""
     arrays: dict[str, Array]
     settings: Data = field(default_factory=dict)
     """Whatever else running it takes."""

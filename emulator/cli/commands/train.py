@@ -27,6 +27,9 @@ def command(
         typer.Option("--out", metavar="DIR", help="A new folder, or that of a training to resume."),
     ],
     overrides: SetOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the inputs and list the learner's options.")
+    ] = False,
 ) -> None:
     """Train the model of a learned policy."""
     from emulator.learning.registry import require_extra
@@ -38,6 +41,12 @@ def command(
 
     trainer, policy = Trainer(loaded, out), loaded.scheduler.policy
     plan = ", ".join(f"{plural(s.rounds, 'round')} of {s.name}" for s in trainer.stages)
+    if dry_run:
+        from emulator.cli.reference import key_lines
+
+        say(f"Would train {policy}: {plan}\n\n[train.options]  # with their defaults")
+        say("\n".join(key_lines(trainer.learner.Options)))
+        return
     say(f"Training {policy}: {plan}")
     if trainer.resumed:
         say(f"Resuming after {plural(trainer.rounds_done, 'round')}")
