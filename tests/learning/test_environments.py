@@ -1,4 +1,4 @@
-"""What holds for every registered environment."""
+"""Gymnasium's contract, as DL2's environment and the one for rigid jobs keep it."""
 
 import warnings
 
@@ -7,19 +7,22 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+import emulator.learning  # noqa: F401
 from emulator import InputError, RunError
-from emulator.learning.registry import environments
 
-SHORT = {"emulator/DL2-v0": {"workload.jobs": 5, "workload.epoch_scale": 600}}
+SHORT = {
+    "emulator/DL2-v0": {"workload.jobs": 5, "workload.epoch_scale": 600},
+    "emulator/Rigid-v0": {"workload.jobs": 30},
+}
 
 
-@pytest.fixture(params=sorted(environments()))
+@pytest.fixture(params=SHORT)
 def name(request):
     return request.param
 
 
 def settings(name):
-    return {"overrides": SHORT.get(name, {"workload.jobs": 30})}
+    return {"overrides": SHORT[name]}
 
 
 def trajectory(env, seed, most=150):
@@ -36,8 +39,7 @@ def trajectory(env, seed, most=150):
 
 def test_it_passes_gymnasiums_checker(name):
     with warnings.catch_warnings():
-        if name in ("emulator/DL2-v0", "emulator/Rigid-v0"):
-            warnings.simplefilter("error", UserWarning)
+        warnings.simplefilter("error", UserWarning)
         check_env(gymnasium.make(name, **settings(name)).unwrapped)
 
 
@@ -56,7 +58,6 @@ def test_stepping_needs_an_episode_and_a_known_action(name):
         env.step(env.action_space.n)
 
 
-@pytest.mark.parametrize("name", ["emulator/DL2-v0", "emulator/Rigid-v0"])
 def test_vector_environments_agree_through_several_episodes(name):
     def rewards(mode, **more):
         envs = gymnasium.make_vec(name, 2, mode, more, **settings(name))
