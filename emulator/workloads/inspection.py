@@ -23,8 +23,15 @@ def trace_report(trace: Trace) -> Data:
     def column(position: int) -> Any:
         return np.array(list(map(itemgetter(position), entries)), float)  # None becomes NaN
 
-    requests = list(map(itemgetter(REQUEST), entries))
-    gpus, cpus = (np.array([r.get(f, 0) for r in requests], float) for f in ("gpus", "cpus"))
+    def shared(position: int) -> tuple[list[Data], Any]:
+        """The distinct dicts, and the number of each job's."""
+        dicts = list(map(itemgetter(position), entries))
+        ids = np.fromiter(map(id, dicts), np.uint64, len(dicts))
+        _, firsts, numbers = np.unique(ids, return_index=True, return_inverse=True)
+        return [dicts[index] for index in firsts.tolist()], numbers
+
+    (requests, asked), (labels, owned) = shared(REQUEST), shared(LABELS)
+    gpus, cpus = (np.array([r.get(f, 0) for r in requests], float)[asked] for f in ("gpus", "cpus"))
     if "cpus" in trace.ignored:
         cpus[gpus > 0] = 0
     submits, durations = column(SUBMIT), column(DURATION)
@@ -34,8 +41,6 @@ def trace_report(trace: Trace) -> Data:
     starts = submits + np.nan_to_num(waits)
     peaks = peak_of(starts[timed], durations[timed], gpus[timed], cpus[timed])
     owner = trace.settings.tenant or "tenant"
-    tenants = Counter(e[LABELS].get(owner) or e[REQUEST].get(owner, "") for e in entries)
-    del tenants[""]
     return {
         "version": REPORT_VERSION,
         "format": log.format,
@@ -46,12 +51,12 @@ def trace_report(trace: Trace) -> Data:
         "dropped": dict(log.dropped.most_common()),
         "dropped_lines": log.dropped_lines,
         "repeated_ids": log.repeated_ids,
-        "kinds": dict(Counter(map(itemgetter("kind"), requests))),
+        "kinds": _counts("kind", requests, asked),
         "gpu_seconds": round(float(np.nansum(gpus * durations)), 3),
         "cpu_seconds": round(float(np.nansum(cpus * durations)), 3),
         "start_date": _date(trace),
         "span": round(float((starts + np.nan_to_num(durations)).max(initial=0)), 3),
-        "tenants": dict(tenants.most_common()),
+        "tenants": _counts(owner, labels, owned) or _counts(owner, requests, asked),
         "gpus": _spread(gpus[gpus > 0]),
         "cpus": _spread(cpus[cpus > 0]),
         "duration": _spread(durations[timed]),
@@ -77,6 +82,15 @@ def node_report(nodes: NodeList) -> Data:
         "dropped": {},
         "warnings": nodes.notes,
     }
+
+
+def _counts(field: str, dicts: list[Data], numbers: Any) -> dict[str, int]:
+    """How many jobs have each value of a field, the commonest first."""
+    counts: Counter[str] = Counter()
+    for each, count in zip(dicts, np.bincount(numbers).tolist(), strict=True):
+        if field in each:
+            counts[each[field]] += count
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
 def _date(trace: Trace) -> str | None:

@@ -99,9 +99,14 @@ class _Reader:
         self._time_unit = settings.time_unit or layout.time_unit
         self._length_unit = settings.duration_unit or self._time_unit
         self._dates: bool | None = None
+        self._plain_dates = self._plain_times = False
+        self._plain_lengths = self._is_plain(self._length_unit)
         self._line = 0
         self._cells: list[str] = []
         self._at = {name: table.columns.index(column) for name, column in layout.fields.items()}
+
+    def _is_plain(self, unit: str | None) -> bool:
+        return unit == "s" and not self._table.decimal_comma
 
     def read(self) -> None:
         table, log, at, layout = self._table, self._log, self._at, self._layout
@@ -140,7 +145,7 @@ class _Reader:
                     add(line, name, submit, duration, request, labels, start=start)
             except _Drop as drop:
                 log.drop(drop.args[0], line)
-        log.rows, log.dated = number, bool(self._dates)
+        log.rows, log.dated, log.ids_are_distinct = number, bool(self._dates), identify is None
         units = [None if self._dates else self._time_unit]
         if "duration" in at and self._length_unit not in (*units, None):
             units.append(f"durations in {self._length_unit}")
@@ -166,7 +171,7 @@ class _Reader:
         if layout.states_tell and (state := labels.get("state", "").lower()) in _WAITING + _RUNNING:
             raise _Drop(reasons.STILL_RUNNING if state in _RUNNING else reasons.NEVER_STARTED)
         if "after" in fields and (after := row.text(fields["after"])):
-            labels["after"] = after
+            labels["after"], self._log.linked = after, True
         if layout.request is None:
             if layout.strict:
                 row.required(fields["gpus"])
@@ -238,11 +243,11 @@ class _Reader:
     def _moment(self, cells: list[str], index: int) -> float | None:
         text = cells[index]
         try:
-            if self._dates:
-                if text[4] == "-" and self._table.dates.plain:
+            if self._plain_dates:
+                if text[4] == "-":
                     return (datetime.fromisoformat(text) - EPOCH).total_seconds()
-            elif self._dates is not None and self._time_unit == "s" and self._is_plain(text):
-                return float(text)
+            elif self._plain_times and 0 <= (value := float(text)) <= LARGEST:
+                return value
         except (ValueError, TypeError, IndexError):
             pass
         if (text := text.strip()).lower() in NO_TIME:
@@ -252,6 +257,8 @@ class _Reader:
         value = row.date(column) if is_date else self._scaled(row, column, self._time_unit)
         if self._dates is None:
             self._dates = is_date
+            self._plain_dates = is_date and self._table.dates.plain
+            self._plain_times = self._is_plain(self._time_unit) and not is_date
         if is_date != self._dates:
             raise row.error(f"{column} mixes dates with seconds")
         return value
@@ -259,8 +266,8 @@ class _Reader:
     def _length(self, cells: list[str], index: int) -> float | None:
         text = cells[index]
         try:
-            if self._length_unit == "s" and self._is_plain(text):
-                return float(text)
+            if self._plain_lengths and 0 <= (value := float(text)) <= LARGEST:
+                return value
         except ValueError:
             pass
         if (text := text.strip()).lower() in NO_TIME:
@@ -274,9 +281,6 @@ class _Reader:
             return clock_length(text)
         except ValueError as error:
             raise row.error(f"{column} {excerpt(text)} {error}") from None
-
-    def _is_plain(self, text: str) -> bool:
-        return 0 <= float(text) <= LARGEST and ("." not in text or not self._table.decimal_comma)
 
     def _scaled(self, row: Row, column: str, unit: str | None) -> float:
         number = row.number(column, largest=LARGEST / UNITS[unit or "ns"])

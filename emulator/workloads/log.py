@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Final
 
@@ -60,9 +61,13 @@ class JobLog:
         self.steps = 0
         self.dropped: Counter[str] = Counter()
         self.dropped_lines: dict[str, list[int]] = {}
+        self.linked = False
+        """Whether some job comes `after` others."""
         self.dropped_ids: set[str] = set()
         """Jobs that others may still name as a dependency."""
         self.repeated_ids = 0
+        self.ids_are_distinct = False
+        """Set by a reader that knows it, which spares the search for repeats."""
         self.notes: list[str] = []
         self.format = ""
         self.time_unit = "s"
@@ -97,8 +102,12 @@ class JobLog:
             self.entries.append(
                 (submit, name, duration, start, eligible, priority, estimate, request, labels, line)
             )
-            if len(self.entries) > MOST_JOBS:
-                raise InputError(f"{self.path}: line {line}: over {MOST_JOBS:,} jobs; split it")
+            if line > MOST_JOBS:
+                self.check_size(line)
+
+    def check_size(self, line: int) -> None:
+        if len(self.entries) > MOST_JOBS:
+            raise InputError(f"{self.path}: line {line}: over {MOST_JOBS:,} jobs; split the file")
 
     def add_spec(self, line: int, spec: JobSpec) -> None:
         """Add a job of any kind."""
@@ -129,8 +138,10 @@ class JobLog:
         ]
 
     def make_ids_distinct(self) -> None:
+        if self.ids_are_distinct:
+            return
         entries = self.entries
-        taken = {entry[1] for entry in entries}
+        taken = set(map(itemgetter(ID), entries))
         if len(taken) == len(entries):
             return
         seen: dict[str, int] = {}
@@ -164,11 +175,20 @@ def specs(entries: Iterable[Entry], origin: float, load: float) -> Iterator[JobS
     """Entries as job specs, with `origin` as time 0 and arrivals `load` times as fast."""
     moved = origin or load != 1
     for submit, name, duration, start, eligible, priority, estimate, request, labels, _ in entries:
-        at = tidy((submit - origin) / load) if moved else submit
-        spec = {**request, **labels, "id": name, "submit": at}
-        if duration is not None:
-            spec["duration"] = duration
-            spec.setdefault("gpus", 0.0)
+        at = submit
+        if moved and (at := (submit - origin) / load) % 1:
+            at = tidy(at)
+        if duration is None:
+            spec = {**request, **labels, "id": name, "submit": at}
+        else:
+            spec = {
+                "id": name,
+                "submit": at,
+                "gpus": 0.0,
+                "duration": duration,
+                **request,
+                **labels,
+            }
         if start is not None and load == 1:
             spec["recorded_start"] = tidy(start - origin) if start > submit else at
         if eligible is not None:

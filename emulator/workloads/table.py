@@ -135,8 +135,8 @@ class Table:
         """Whether some number shows beyond doubt that this file's decimal mark is a comma."""
         if self.delimiter == ",":
             return False
-        rows = (split_line(line, self.delimiter) for line in self.lines() if "," in line)
-        return any(_DECIMAL_COMMA.fullmatch(cell.strip()) for cells in rows for cell in cells)
+        rows = (line.split(self.delimiter) for line in self.lines() if "," in line)
+        return any(_DECIMAL_COMMA.fullmatch(cell.strip('" \n')) for cells in rows for cell in cells)
 
 
 def named_table(file: TextFile, settings: TraceParams) -> Table:

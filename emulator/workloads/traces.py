@@ -4,7 +4,8 @@ import gc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
-from operator import itemgetter
+from itertools import repeat
+from operator import is_not, itemgetter
 from pathlib import Path
 
 from emulator.cluster.job import JobSpec
@@ -45,6 +46,7 @@ class Trace:
     fields: frozenset[str]
     kinds: tuple[str, ...]
     ignored: frozenset[str]
+    partitions: frozenset[str]
     longest: float = 0.0
 
     def jobs(self, load: float | None = None) -> Iterator[JobSpec]:
@@ -105,7 +107,7 @@ def open_trace(path: Path, params: Params) -> Trace:
         if collecting:
             gc.enable()
     log.make_ids_distinct()
-    if linked := any("after" in labels for labels in _distinct(log, LABELS)):
+    if log.linked:
         dependencies.link(log)
     log.entries.sort(key=itemgetter(SUBMIT))
     first = log.entries[0][SUBMIT] if log.entries else 0.0
@@ -114,7 +116,7 @@ def open_trace(path: Path, params: Params) -> Trace:
         if not log.dated:
             log.note(f"the first job comes after {duration(first)}; trace.start skips the wait")
     origin = select(log, first if log.dated else 0.0, params)
-    if linked:
+    if log.linked:
         dependencies.prune(log)
     return _described(log, origin, settings)
 
@@ -126,10 +128,11 @@ def _distinct(log: JobLog, position: int) -> list[Data]:
 
 
 def _described(log: JobLog, origin: float, settings: TraceParams) -> Trace:
-    entries, requests = log.entries, _distinct(log, REQUEST)
-    fields = {"id", "submit"}.union(*requests, *_distinct(log, LABELS))
+    entries, requests, labels = log.entries, _distinct(log, REQUEST), _distinct(log, LABELS)
+    partitions = frozenset(each["partition"] for each in labels if "partition" in each)
+    fields = {"id", "submit"}.union(*requests, *labels)
     for position, field in OPTIONAL.items():
-        if list(map(itemgetter(position), entries)).count(None) < len(entries):
+        if any(map(is_not, map(itemgetter(position), entries), repeat(None))):
             fields.add(field)
     rigid = [request for request in requests if request["kind"] == "rigid"]
     if any(request.get("gpus", 0) / request.get("tasks", 1) % 1 for request in rigid):
@@ -146,7 +149,7 @@ def _described(log: JobLog, origin: float, settings: TraceParams) -> Trace:
             log.note("with trace.load, the recorded start times no longer apply")
     kinds = tuple(sorted({request["kind"] for request in requests}))
     ignored = frozenset(fields.intersection(settings.ignore))
-    trace = Trace(log, origin, settings, frozenset(fields - ignored), kinds, ignored)
+    trace = Trace(log, origin, settings, frozenset(fields - ignored), kinds, ignored, partitions)
     _doubt_unit(trace)
     return trace
 
@@ -187,10 +190,9 @@ def read_trace(path: Path, params: Params) -> Workload:
         trace.ignored |= meaningless
         trace.fields -= meaningless
         log.note(f"ignored {' and '.join(sorted(meaningless))}, for want of a list of the nodes")
-    partitions = {labels.get("partition") for labels in _distinct(log, LABELS)} - {None}
-    if len(partitions) > 1 and log.format.startswith("sacct"):
+    if len(partitions := trace.partitions) > 1 and log.format.startswith("sacct"):
         log.note(
             f"the jobs of its {len(partitions)} partitions share all nodes here; to replay one"
-            f" alone, set trace.where=partition={min(map(str, partitions))}"
+            f" alone, set trace.where=partition={min(partitions)}"
         )
     return trace.workload()

@@ -39,6 +39,7 @@ def read(table: Table, params: Params) -> JobLog:
     telling = ("kind", *columns_of(possible) - {"duration", "recorded_start"})
     log = Layout(_FIELDS, request, telling, strict=True, states_tell=False).read(table, params)
     _refuse_repeats(log)
+    log.ids_are_distinct = True
     used = {*COMMON, *columns_of(list(readers))}
     if unused := [excerpt(column) for column in table.columns if column and column not in used]:
         log.note(f"ignored the columns {', '.join(unused)}")

@@ -1,18 +1,18 @@
 """Rigid jobs with a chosen arrival process, size and duration."""
 
-import math
 from collections.abc import Iterator
+from math import ceil
 from random import Random
 from typing import Literal
 
 from emulator.cluster.job import JobSpec
-from emulator.config.distributions import AnyDistribution, Exponential, Fixed
+from emulator.config.distributions import AnyDistribution, Distribution, Exponential, Fixed
 from emulator.config.fields import setting
 from emulator.config.schema import Params
 from emulator.config.workload import WorkloadParams
 from emulator.support.streams import stream
 from emulator.workloads import arrivals
-from emulator.workloads.workload import Workload
+from emulator.workloads.workload import FRACTIONS, Workload
 
 
 class Settings(WorkloadParams):
@@ -45,6 +45,7 @@ def generate(settings: Settings, params: Params) -> Workload:
         lambda: _jobs(settings, params.seed),
         settings.jobs,
         ("rigid",),
+        frozenset([FRACTIONS] if _draws_fractions(settings.gpus) else []),
         arrival=settings.arrival,
         distribution=settings.duration.model_dump()["dist"],
     )
@@ -59,6 +60,16 @@ def _times(settings: Settings, random: Random) -> Iterator[float]:
     return arrivals.poisson(random, settings.interval)
 
 
+def _rounded(gpus: float) -> float:
+    """Whole GPUs, or hundredths of one."""
+    return ceil(gpus) if gpus >= 1 else ceil(round(gpus * 100, 9)) / 100 or 0.01
+
+
+def _draws_fractions(gpus: Distribution) -> bool:
+    given = gpus.model_dump()
+    return bool(min(given.get("values") or [given.get("value", given.get("low", 0))]) < 1)
+
+
 def _jobs(settings: Settings, seed: int) -> Iterator[JobSpec]:
     # A stream for each quantity, so that changing one leaves the others as they were.
     times = _times(settings, stream(seed, "workload/arrival"))
@@ -69,11 +80,16 @@ def _jobs(settings: Settings, seed: int) -> Iterator[JobSpec]:
         stream(seed, "workload/estimate")
     )
     cpus, mem, tenants = settings.cpus_per_gpu, settings.mem_per_gpu, settings.tenants
+    fixed = isinstance(settings.gpus, Fixed) and _rounded(size())
     for number, time in zip(range(1, settings.jobs + 1), times, strict=False):
-        gpus = size()
-        gpus = math.ceil(gpus) if gpus >= 1 else math.ceil(gpus * 100) / 100
-        spec = {"id": f"j{number}", "kind": "rigid", "submit": time, "gpus": gpus}
-        run_time = spec["duration"] = duration()
+        gpus, run_time = fixed or _rounded(size()), duration()
+        spec = {
+            "id": f"j{number}",
+            "kind": "rigid",
+            "submit": time,
+            "gpus": gpus,
+            "duration": run_time,
+        }
         if cpus:
             spec["cpus"] = cpus * gpus
         if mem:

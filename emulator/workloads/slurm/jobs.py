@@ -7,7 +7,7 @@ from typing import Any
 from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
 from emulator.workloads import log as reasons
-from emulator.workloads.log import MOST_CACHED, labelled
+from emulator.workloads.log import MOST_CACHED, MOST_JOBS, labelled
 from emulator.workloads.slurm import values
 from emulator.workloads.slurm.records import Records
 from emulator.workloads.table import Table
@@ -47,40 +47,41 @@ class JobReader:
         return itemgetter(*(self._index.get(name, -1) for name in columns))
 
     def read(self, records: Records) -> None:
+        """One loop with no call for the usual record, since there may be millions."""
         log, index, width = self._log, self._index, len(self._table.columns)
-        id_at, priority_at = (
-            index.get("jobid", index.get("jobidraw", -1)),
-            index.get("priority", -1),
-        )
+        id_at = index.get("jobid", index.get("jobidraw", -1))
+        submit_at, start_at, end_at, eligible_at = (index.get(name, -1) for name in _TIMES)
+        limit_at = index.get("timelimit", index.get("timelimitraw", -1))
+        priority_at = index.get("priority", -1)
         get_request, get_labels = self._getter(*self._request_columns, "\n"), self._labels
-        get_limit, get_times = self._getter("timelimit", "timelimitraw"), self._getter(*_TIMES)
         requests: dict[Any, Data] = {}
         owners: dict[Any, tuple[Data, str | None]] = {}
-        limits: dict[Any, float | None] = {}
+        limits: dict[str, float | None] = {}
         parse = datetime.fromisoformat if self._table.dates.plain else _refuse
-        add, rows = log.add, 0
+        append, rows, steps = log.entries.append, 0, 0
         for line, cells in records:
             rows += 1
-            whole = len(cells) == width
+            if len(cells) != width:
+                log.drop(reasons.CUT_SHORT if len(cells) < width else "has too many fields", line)
+                continue
             cells.append("")
+            name = cells[id_at].strip()
+            if "." in name or (name[-1:] in "+" and self._is_step(cells)):
+                steps += 1
+                continue
+            if (owner := owners.get(key := get_labels(cells))) is None:
+                owner = _remember(owners, key, _owner(*map(str.strip, key)))
+            labels, reason = owner
+            if reason or cells[start_at] == "None":
+                log.drop(reason or reasons.NEVER_STARTED, line)
+                continue
             try:
-                if not whole:
-                    raise _Drop(reasons.CUT_SHORT if len(cells) <= width else "has too many fields")
-                name = cells[id_at].strip()
-                if "." in name or (name[-1:] in "+" and self._is_step(cells)):
-                    log.steps += 1
-                    continue
-                if (owner := owners.get(key := get_labels(cells))) is None:
-                    owner = _remember(owners, key, _owner(*map(str.strip, key)))
-                if owner[1]:
-                    raise _Drop(owner[1])
-                submitted, started, ended, released = get_times(cells)
                 try:
-                    start: Any = (parse(started) - EPOCH).total_seconds()
-                    duration = (parse(ended) - EPOCH).total_seconds() - start
-                    submit = (parse(submitted) - EPOCH).total_seconds()
+                    start: Any = (parse(cells[start_at]) - EPOCH).total_seconds()
+                    duration = (parse(cells[end_at]) - EPOCH).total_seconds() - start
+                    submit = (parse(submitted := cells[submit_at]) - EPOCH).total_seconds()
                     eligible = None
-                    if released and released != submitted:
+                    if (released := cells[eligible_at]) != submitted and released:
                         eligible = (parse(released) - EPOCH).total_seconds()
                     if duration < 0:
                         raise ValueError
@@ -89,29 +90,28 @@ class JobReader:
                         rows -= 1
                         continue
                     submit, start, duration, eligible = self._times(line, cells)
-                if eligible is not None:
-                    eligible = eligible if start is None else min(eligible, start)
-                    eligible = eligible if eligible > submit else None
+                if not duration:
+                    raise _Drop(reasons.NO_TIME)
                 if (request := requests.get(key := get_request(cells))) is None:
                     request = _remember(requests, key, self._request(key))
-                if (key := get_limit(cells)) not in limits:
-                    _remember(limits, key, values.time_limit(*map(str.strip, key)))
-                rank = cells[priority_at]
-                add(
-                    line,
-                    name or f"line{line}",
-                    submit,
-                    duration,
-                    request,
-                    owner[0],
-                    start=start,
-                    eligible=eligible,
-                    priority=float(rank) if rank.isdecimal() and len(rank) < 15 else None,
-                    estimate=limits[key],
-                )
             except _Drop as drop:
                 log.drop(drop.args[0], line)
+                continue
+            if eligible is not None:
+                eligible = eligible if start is None else min(eligible, start)
+                eligible = eligible if eligible > submit else None
+            if (limit := limits.get(key := cells[limit_at], 0.0)) == 0.0:
+                limit = _remember(limits, key, values.time_limit(key.strip()))
+            rank = cells[priority_at]
+            priority = float(rank) if rank.isdecimal() and len(rank) < 15 else None
+            name = name or f"line{line}"
+            append(
+                (submit, name, duration, start, eligible, priority, limit, request, labels, line)
+            )
+            if rows > MOST_JOBS:
+                log.check_size(line)
         log.rows += rows
+        log.steps += steps
 
     def _is_step(self, cells: list[str]) -> bool:
         """For a record whose id is absent or cut: a step has no user and no partition."""
@@ -129,9 +129,12 @@ class JobReader:
                     f"some {name} cells are cut short, so GPUs may be missed; {values.EXPORT}"
                 )
         try:
-            return values.request(cells)
+            request = values.request(cells)
         except ValueError:
             raise _Drop("its CPUs, GPUs or nodes cannot be read") from None
+        if "gpus" not in request and "cpus" not in request:
+            raise _Drop(reasons.NO_DEMAND)
+        return request
 
     def _times(self, line: int, cells: list[str]) -> Times:
         if self._table.is_header(cells):

@@ -103,9 +103,9 @@ def state(text: str) -> tuple[str, str | None]:
     return name, _UNFINISHED.get(name)
 
 
-def time_limit(text: str, raw: str) -> float | None:
-    """Seconds from `Timelimit` or `TimelimitRaw`; None for `UNLIMITED` or `Partition_Limit`."""
+def time_limit(text: str) -> float | None:
+    """From `Timelimit` or the minutes of `TimelimitRaw`; None for such as `UNLIMITED`."""
     try:
         return clock_length(text) or None
     except ValueError:
-        return float(raw) * 60 or None if raw.isdecimal() and len(raw) < 9 else None
+        return float(text) * 60 or None if text.isdecimal() and len(text) < 9 else None
