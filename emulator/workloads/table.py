@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 from emulator.cluster.job import JobSpec
@@ -143,7 +144,8 @@ def named_table(file: TextFile, settings: TraceParams) -> Table:
     """A file with no header, whose columns `trace.header` names."""
     columns = [column_name(name) for name in settings.header]
     widest = (0, 1)
-    for number, delimiter, cells in headers(file, "|\t;, "):
+    for number, readings in groupby(headers(file, DELIMITERS + " "), itemgetter(0)):
+        _, delimiter, cells = max(readings, key=lambda found: (found[1] != " ", len(found[2])))
         fits = len(cells) >= len(columns) and cells[len(columns) :] in ([], [""])
         if (fits and any(char.isdecimal() for char in "".join(cells[1:]))) or cells == columns:
             columns += [""] * (len(cells) - len(columns))

@@ -116,11 +116,11 @@ def read(file: TextFile, params: Params) -> JobLog | None:
         return None
     by_job: dict[str, _Tasks] = {}
     for row in tasks.rows():
-        by_job.setdefault(row.text("job_name"), _Tasks(row.line)).add(row)
+        by_job.setdefault(row.text("job_name").lower(), _Tasks(row.line)).add(row)
     log, joined = jobs.log, set()
     log.time_unit = settings.time_unit or "s"
     for row in jobs.rows():
-        joined.add(name := row.text("job_name"))
+        joined.add(name := row.text("job_name").lower())
         _add(log, row, by_job.get(name))
     log.files.append(tasks.path)
     log.rows += len(tasks.row_lines)

@@ -62,7 +62,7 @@ def _times(settings: Settings, random: Random) -> Iterator[float]:
 
 def _rounded(gpus: float) -> float:
     """Whole GPUs, or hundredths of one."""
-    return ceil(gpus) if gpus >= 1 else ceil(round(gpus * 100, 9)) / 100 or 0.01
+    return ceil(gpus) if gpus >= 1 else ceil(round(gpus * 100, 9)) / 100
 
 
 def _draws_fractions(gpus: Distribution) -> bool:

@@ -31,7 +31,7 @@ _PATTERNS = {
     for name in names.split()
 }
 _MOST_STRAY_PIPES = 1000
-_SHIFTS = (0, -1, 1, -2, 2, -3, 3)
+_SHIFTS = range(-4, 5)
 
 
 def piped(lines: Iterable[str], first: int, columns: list[str], log: JobLog) -> Records:
@@ -81,10 +81,12 @@ class _Aligner:
 
     def begins_record(self, cells: list[str]) -> bool:
         """Whether a line is the start of a record, and so not the rest of the one before."""
-        if len(cells) >= self._width:
-            return bool(_PATTERNS["submit"](self.aligned(cells)[self._submit]))
         matches = sum(bool(fits(cells[i])) for i, fits in self._leading if i < len(cells) - 1)
-        return not self._free or matches * 2 > len(self._leading)
+        if not self._free or matches * 2 > len(self._leading):
+            return True
+        if self._leading or len(cells) < self._width:
+            return False
+        return bool(_PATTERNS["submit"](self.aligned(cells)[self._submit]))
 
     def continues_last(self, cells: list[str]) -> bool:
         """Whether a short line is more of the text with which a record ends."""
@@ -130,21 +132,30 @@ def cutter(header: str, ruler: str) -> Callable[[str], list[str]]:
     def cut(text: str) -> list[str]:
         text = text.rstrip()
         length, text = len(text), text.ljust(end + 1)
-        if length == end and gaps(text) == blanks:
-            return [cell.strip() for cell in slices(text)[:-1]]
-        cells, position, drift = [], 0, 0
-        text = text.ljust(end + 4 * len(spans) + 4)
-        for (_, stop), right in zip(spans, flush_right, strict=True):
-            edges = [edge for shift in _SHIFTS if (edge := stop + drift + shift) > position]
-            gap = [edge for edge in edges if text[edge] == " "]
-            word_end = [edge for edge in gap if right and text[edge - 1] != " "]
-            edge = (word_end or gap or [stop + drift])[0]
-            cells.append(text[position:edge].strip())
-            position, drift = edge, edge - stop
-        cells[-1] += text[position:].rstrip()
-        return cells
+        if (length == end or length < spans[-1][0]) and gaps(text) == blanks:
+            cells = slices(text)[:-1]
+        else:
+            edges = _edges(text.ljust(end + max(_SHIFTS) + 1), spans, flush_right)
+            cells = [text[low:high] for low, high in pairwise((0, *edges[:-1], None))]
+        return [cell.strip() for cell in cells]
 
     return cut
+
+
+def _edges(text: str, spans: list[tuple[int, int]], flush_right: list[bool]) -> tuple[int, ...]:
+    """Where the cells end, such that no word is split and the shift changes as seldom as it can."""
+    paths: dict[int, tuple[int, tuple[int, ...]]] = {0: (0, ())}
+    for (start, stop), right in zip(spans, flush_right, strict=True):
+        least, cheapest = min(paths.values())
+        changing, before, paths = (least + 2, cheapest), paths, {}
+        for shift in _SHIFTS:
+            cost, edges = min(before.get(shift, changing), changing)
+            if (edge := stop + shift) > 0:
+                loose = (
+                    right and text[edge - 1] == " " and text[max(start + shift, 0) : edge].strip()
+                )
+                paths[shift] = (cost + 9 * (text[edge] != " ") + 5 * bool(loose), (*edges, edge))
+    return min(paths.values())[1]
 
 
 def fixed_width(lines: Iterable[str], first: int, cut: Callable[[str], list[str]]) -> Records:
