@@ -97,7 +97,6 @@ def test_a_generated_trace_reads_back_as_the_workload(params):
     drawn = open_workload(load_params(params, {"workload.jobs": 20}))
     stored = open_workload(load_params(params, {"workload.trace": "out.csv"}))
     assert stored.count == drawn.count
-    assert list(stored.jobs()) == [
-        spec for spec, _ in zip(drawn.jobs(), range(drawn.count), strict=False)
-    ]
+    for again, spec in zip(stored.jobs(), drawn.jobs(), strict=False):
+        assert again | spec == again  # a reader may spell out a default
     assert json.loads(trace("inspect", "out.csv", "--json"))["jobs"] == drawn.count

@@ -65,7 +65,7 @@ def test_without_borrowing_a_quota_is_a_cap():
 
 def test_a_tenant_borrows_what_is_idle_but_not_ahead_of_its_owner():
     specs = [rigid(name, 0, 2, 10 + n, tenant="x") for n, name in enumerate("abcd")]
-    found = starts([*specs, rigid("own", 5, 2, 100, tenant="y")])
+    found = starts([*specs, rigid("own", 5, 2, 100, tenant="y")], QUOTAS)
     assert found == {"a": 0, "b": 0, "own": 10, "c": 11, "d": 23}
 
 

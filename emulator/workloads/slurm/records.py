@@ -144,10 +144,11 @@ def cutter(header: str, ruler: str) -> Callable[[str], list[str]]:
 
 def _edges(text: str, spans: list[tuple[int, int]], flush_right: list[bool]) -> tuple[int, ...]:
     """Where the cells end, such that no word is split and the shift changes as seldom as it can."""
-    paths: dict[int, tuple[int, tuple[int, ...]]] = {0: (0, ())}
+    paths: dict[int, tuple[float, tuple[int, ...]]] = {0: (0, ())}
     for (start, stop), right in zip(spans, flush_right, strict=True):
         least, cheapest = min(paths.values())
-        changing, before, paths = (least + 2, cheapest), paths, {}
+        # Of two like readings, the one that shifts sooner moves the row as a whole.
+        changing, before, paths = (least + 2 + stop / len(text), cheapest), paths, {}
         for shift in _SHIFTS:
             cost, edges = min(before.get(shift, changing), changing)
             if (edge := stop + shift) > 0:
