@@ -5,6 +5,17 @@ from collections import Counter
 from emulator import Policy
 from tests.helpers import emulate, finished_jobs, rigid
 
+FAULTS = {
+    "faults.failure_interval": 600,
+    "faults.repair_time": 40,
+    "faults.drain_interval": 600,
+    "faults.drain_time": 40,
+    "faults.slow_interval": 300,
+    "faults.slow_time": 40,
+    "faults.crash_interval": 200,
+    "faults.checkpoint_interval": 20,
+}
+
 
 def request(name, submit, duration=2.0, service="a", cold_start=5.0):
     return {
