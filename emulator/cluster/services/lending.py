@@ -143,11 +143,11 @@ class Lending(Service):
         else:
             self._hold(node.id)
 
-    def job_submitted(self, job: Job) -> None:
+    def rules_out(self, job: Job) -> str | None:
         walled = self.settings.lending == "none" and job.kind.name != INFERENCE
         if walled and not self._fits_training_side(job.shape):
-            job.visible = False
-            self.world.reject(job, 'it does not fit on the training nodes, and lending is "none"')
+            return 'it does not fit on the training nodes, and lending is "none"'
+        return None
 
     def residents_changed(self, nodes: list[int]) -> None:
         for node in nodes:

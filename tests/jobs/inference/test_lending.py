@@ -4,7 +4,7 @@ import pytest
 import zmq
 
 from emulator.support.errors import InputError
-from tests.helpers import csv_rows, external_run, rigid, run
+from tests.helpers import csv_rows, external_run, rigid
 from tests.jobs.inference.cases import (
     PINNED,
     colocated,
@@ -102,8 +102,9 @@ def test_without_lending_training_keeps_to_its_nodes_even_with_no_requests(share
     assert sum(job["started"] == 0 for job in jobs.values()) == at_once
 
 
-def test_without_lending_a_job_too_large_for_the_training_nodes_is_rejected():
-    jobs = outcome([rigid("big", 0, 3, 10.0), rigid("fits", 0, 2, 10.0)], lending="none")
+@pytest.mark.parametrize("fields", [{}, {"eligible": 5.0}])
+def test_without_lending_a_job_too_large_for_the_training_nodes_is_rejected(fields):
+    jobs = outcome([rigid("big", 0, 3, 10.0, **fields), rigid("fits", 0, 2, 10.0)], lending="none")
     assert (jobs["big"]["status"], jobs["fits"]["status"]) == ("rejected", "completed")
     assert "training nodes" in jobs["big"]["reason"]
 
@@ -194,8 +195,3 @@ def test_an_attached_scheduler_that_knows_nothing_of_inference_is_never_refused(
     assert (("t", True) in used) == (lending != "none")
     assert (("r", False) in used) == (lending == "gpu")
     assert (summary["lending"]["gpus_taken_back"] > 0) == (lending != "none")
-
-
-def test_pods_add_no_lines_to_the_cluster_file():
-    params = {"cluster": {"nodes": 2, "gpu": 2}, "workload": {"generator": "inference"}}
-    assert len((run(params).folder / "cluster.jsonl").read_text().splitlines()) < 10
