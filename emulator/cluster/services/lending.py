@@ -6,6 +6,7 @@ It is apart from the inference kind because the split also holds in a run with n
 import math
 from collections.abc import Set
 from dataclasses import replace
+from typing import Any
 
 from emulator.cluster.job import Job
 from emulator.cluster.ledger import Ledger
@@ -126,20 +127,18 @@ class Lending(Service):
     # Hooks.
 
     def start(self) -> None:
-        """Split the nodes that are not off, which a resize or a branch may have changed."""
-        world = self.world
-        self._first = self.settings.first_inference_node(world.ledger.size)
-        for node in world.nodes:
-            self._hold(node.id)
-            pool = INFERENCE if node.id >= self._first else TRAINING
-            if node.labels.get("pool") != pool:
-                node.labels = {**node.labels, "pool": pool}
-                world.hold(node.id, world.ledger.held.get(node.id, {}))  # so that pods notice
-                world.publish(node.id)
+        self._counted_to, self._at_last_slot = self.world.now, self._present_totals()
+        if self.world.submitted:  # a branch has added it, and others are still being restored
+            self.world.call_at(self.world.now, self, None)
+        else:
+            self._split()
+
+    def timer(self, data: Any) -> None:
+        self._split()
 
     def node_changed(self, node: Node) -> None:
         if self._first != self.settings.first_inference_node(self.world.ledger.size):
-            self.start()
+            self._split()
         else:
             self._hold(node.id)
 
@@ -161,10 +160,7 @@ class Lending(Service):
 
     def close_slot(self) -> Data:
         self._count_held_time()
-        totals = dict(self._totals)
-        for job in self.world.jobs.values():
-            if job.started is not None:
-                _add_gpu_time(totals, job, self.world.now)
+        totals = self._present_totals()
         before, self._at_last_slot = self._at_last_slot, totals
         figures = {key: max(0, round(total - before[key], 3)) for key, total in totals.items()}
         on_loan = sum(self.training_gpus(node) for node, loan in enumerate(self._loans) if loan)
@@ -176,6 +172,8 @@ class Lending(Service):
 
     def snapshot(self) -> Data:
         return {
+            "settings": self.settings.model_dump(),
+            "first": self._first,
             "pods": self._pods,
             "loans": self._loans,
             "totals": self._totals,
@@ -184,12 +182,36 @@ class Lending(Service):
         }
 
     def restore(self, state: Data) -> None:
-        self._pods = [(running, protected) for running, protected in state["pods"]]
-        self._loans, self._totals = state["loans"], state["totals"]
+        """A branch may have more nodes, or other settings."""
+        known = len(state["pods"])
+        self._pods[:known] = [(running, protected) for running, protected in state["pods"]]
+        self._loans[:known] = state["loans"]
+        self._first, self._totals = state["first"], state["totals"]
         self._counted_to, self._at_last_slot = state["counted_to"], state["at_last_slot"]
-        self.start()
+        if state["settings"] != self.settings.model_dump() or known < len(self._pods):
+            self.world.call_at(self.world.now, self, None)
 
-    def _hold(self, node: int) -> None:
+    def _split(self) -> None:
+        """Divide the nodes that are not off, and bring every hold up to date."""
+        world = self.world
+        self._first = self.settings.first_inference_node(world.ledger.size)
+        for node in world.nodes:
+            self._hold(node.id, always=True)  # so that the pods notice a node's new role
+            pool = INFERENCE if node.id >= self._first else TRAINING
+            if node.labels.get("pool") != pool:
+                node.labels = {**node.labels, "pool": pool}
+                world.publish(node.id)
+        if world.submitted:
+            world.news.trigger("node")
+
+    def _present_totals(self) -> dict[str, float]:
+        totals = dict(self._totals)
+        for job in self.world.jobs.values():
+            if job.started is not None:
+                _add_gpu_time(totals, job, self.world.now)
+        return totals
+
+    def _hold(self, node: int, always: bool = False) -> None:
         world, (running, protected) = self.world, self._pods[node]
         amounts: dict[str, float] = {"gpu": protected} if protected else {}
         if self.closed_to_training(node):
@@ -198,7 +220,7 @@ class Lending(Service):
             amounts = {**capacity, "gpu": capacity["gpu"] - running}
             if not any(amounts.values()):
                 amounts = {}
-        if amounts != world.ledger.held.get(node, {}):
+        if always or amounts != world.ledger.held.get(node, {}):
             self._count_held_time()
             world.hold(node, amounts)
 

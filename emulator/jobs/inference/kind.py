@@ -119,7 +119,7 @@ class Inference(Kind[Job]):
         pod = pods.by_request[job.id]
         pod.gpu_seconds += world.now - (job.placed_at or 0.0)
         world.finish(job)
-        if self._settings.cache and world.ledger.up[pod.node]:
+        if self._settings.cache and self._lending.admits_requests(pod.node):
             pods.protect(pod)
             until = world.now + self._settings.protection(pod.hits)
             world.call_at(until, self, [pod.id, pod.requests])

@@ -1,10 +1,12 @@
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import zmq
 
+from emulator.runtime.resume import Branch
 from emulator.support.errors import InputError
-from tests.helpers import csv_rows, external_run, rigid
+from tests.helpers import csv_rows, external_run, new_folder, rigid, run
 from tests.jobs.inference.cases import (
     PINNED,
     colocated,
@@ -195,3 +197,29 @@ def test_an_attached_scheduler_that_knows_nothing_of_inference_is_never_refused(
     assert (("t", True) in used) == (lending != "none")
     assert (("r", False) in used) == (lending == "gpu")
     assert (summary["lending"]["gpus_taken_back"] > 0) == (lending != "none")
+
+
+@pytest.mark.parametrize(
+    ("before", "change", "training_nodes"),
+    [
+        ({}, {"inference.lending": "none"}, 2),
+        ({"inference.lending": "none"}, {"inference.lending": "node"}, 4),
+        ({"inference.lending": "none"}, {"cluster.nodes": 6}, 3),
+        ({"inference.lending": "none"}, {"cluster.nodes": 3}, 1),
+    ],
+)
+@pytest.mark.parametrize("requests", [0, 30])
+def test_a_branch_may_change_the_lending_or_the_nodes(before, change, training_nodes, requests):
+    rows = [f"t{n},{n},1,90,," for n in range(40)]
+    rows += [f"r{n},{7 * n},,3,s{n % 3},bert" for n in range(requests)]
+    Path("mixed.csv").write_text("\n".join(["id,submit,gpus,duration,service,model", *rows]))
+    params = {"cluster": {"nodes": 4, "gpu": 2}, "workload": {"trace": "mixed.csv"}}
+    source = run(params, {"clock.slot": 50, **before})
+    branch = Branch(source.folder, 120.0, change, new_folder()).run()
+    assert (branch.summary["completed"], branch.summary["refused"]) == (40 + requests, 0)
+    later = [
+        row
+        for row in csv_rows(branch.folder / "allocations.csv")
+        if float(row["time"]) >= 120 and row["placement"] and row["job"].startswith("t")
+    ]
+    assert {int(row["placement"][0]) for row in later} == set(range(training_nodes))
