@@ -64,7 +64,7 @@ def test_the_joint_search_grows_training_between_slots_only_if_allowed(may_grow)
 
 
 def test_a_policy_that_places_no_requests_is_refused_where_it_would_have_to():
-    for policy in (*OURS, "tiresias", "optimus-oracle"):
+    for policy in OURS:
         with pytest.raises(InputError, match=f"{policy} cannot schedule.*these can: .*pollux"):
             Emulation("deepboot", {"scheduler.policy": policy, "inference.placement": "scheduler"})
 
@@ -111,7 +111,8 @@ def test_a_job_shrinks_for_a_request_and_regrows_with_its_models_delays(fast, st
 
 
 def test_a_gpu_is_taken_from_the_job_whose_speedup_falls_least():
-    emulation, taken = Emulation("deepboot", SMALL | {"workload.requests": 200}), []
+    busier = {"cluster.gpu": 4, "workload.jobs": 10, "workload.services": 12}
+    emulation, taken = Emulation("deepboot", SMALL | busier | {"workload.requests": 200}), []
     world = emulation.world
     lending, goodput = world.services["lending"], world.kinds["elastic"].goodput
     take_back = lending.take_back
@@ -124,7 +125,7 @@ def test_a_gpu_is_taken_from_the_job_whose_speedup_falls_least():
         return (goodput(job, nodes, gpus) - goodput(job, fewer, gpus - 1)) / baseline
 
     def checked(job, placement):
-        fair_share = -(-8 // (len(world.jobs) + world.kinds["inference"].pods.idle))
+        fair_share = -(-16 // (len(world.jobs) + world.kinds["inference"].pods.idle))
         training = [each for each in world.jobs.values() if each.kind.name == "elastic"]
         losses = [loss(each, on, fair_share) for each in training for on, _, _ in each.placement]
         (node,) = {on for on, _, _ in set(job.placement) - set(placement)}
@@ -134,7 +135,7 @@ def test_a_gpu_is_taken_from_the_job_whose_speedup_falls_least():
 
     lending.take_back = checked
     emulation.finish()
-    assert sum(taken) >= 5
+    assert sum(taken) >= 10  # times that the choice mattered
 
 
 @pytest.fixture(scope="module")

@@ -52,7 +52,8 @@ def decide(policy, jobs, gpus, held=0, **options):
     nodes[0]["held"] = {"gpu": held} if held else {}
     jobs = [{**fields, "order": order} for order, fields in enumerate(jobs)]
     placements = {fields["id"]: fields["placement"] for fields in jobs}
-    view = View(NOW, {"slot": 60.0, "start_delay": 0.0, "nodes": nodes, "jobs": jobs})
+    welcome = {"slot": 60.0, "start_delay": 0.0, "max_nodes": None, "nodes": nodes, "jobs": jobs}
+    view = View(NOW, welcome)
     started = start_policy(policy_class(policy, ""), options, 1, Origin())
     allocate = started.decide(view).allocate
     return placements | {name: entry["placement"] for name, entry in allocate.items()}, allocate
