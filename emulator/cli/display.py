@@ -51,6 +51,10 @@ def closing_lines(summary: Data) -> list[str]:
         for label, name in (("JCT", "jct"), ("wait", "wait")):
             mean, median, tail = (duration(summary[f"{p}_{name}"]) for p in ("avg", "p50", "p95"))
             lines.append(f"  {label:<12} mean {mean}, median {median}, p95 {tail}")
+        for kind, own in summary["by_kind"].items() if len(summary["by_kind"]) > 1 else ():
+            if own["completed"]:
+                mean, median, tail = (duration(own[f"{p}_jct"]) for p in ("avg", "p50", "p95"))
+                lines.append(f"  {kind:<12} JCT mean {mean}, median {median}, p95 {tail}")
         lines.append(f"  {'makespan':<12} {duration(summary['makespan'])}")
     if used := [f"{r} {share:.1%}" for r, share in summary["utilisation"].items() if share]:
         lines.append(f"  {'utilisation':<12} {', '.join(used)}")
