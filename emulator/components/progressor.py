@@ -142,9 +142,12 @@ class Progressor(Component):
             self._meter.pass_time(t)
         return self._end(stop["status"], stop["reason"])
 
+    def idle_until(self, time: float) -> None:
+        """Let time pass to a moment before the next event."""
+        self._meter.pass_time(time)
+
     def change_course(self, time: float, new_scheduler: bool) -> bool:
         """Go on at `time`, when the params of a branch take effect. Is a round open then?"""
-        self._meter.pass_time(time)
         if new_scheduler:
             self._rounds.wake_at = time
         self._world.call_at(time, Service(self._world), None)  # an instant, for what has changed

@@ -119,6 +119,7 @@ def _drive(state: Repeated, replayer: Replayer, limit: float) -> None:
 
 def _change_course(before: Repeated, after: Repeated, time: float) -> bool:
     """Carry the state over to a branch's params. Returns whether its scheduler must say hello."""
+    before.progressor.idle_until(time)  # services take up new settings when they are restored
     for old, new in zip(before.components, after.components, strict=True):
         new.restore(detached(old.snapshot()))
     world, old_params = after.world, before.world.params
