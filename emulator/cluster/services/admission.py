@@ -20,10 +20,10 @@ class Admission(Service):
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
         return params.has(AdmissionParams)
 
-    def job_submitted(self, job: Job) -> None:
+    def rules_out(self, job: Job) -> str | None:
         if self._limit and job.visible and self.world.waiting >= self._limit:
-            job.visible = False
-            self.world.reject(job, f"{self._limit} jobs were waiting (admission.max_waiting)")
+            return f"{self._limit} jobs were waiting (admission.max_waiting)"
+        return None
 
 
 SERVICE = Admission

@@ -37,9 +37,6 @@ class Redundant(Kind[RedundantJob]):
         self._by_tasks = settings.model == "tasks"
         if self._by_tasks:
             self._model = TaskSlowdowns(world, settings)
-            slowdown = settings.slowdown.model_dump(exclude_none=True)
-            for node in world.nodes:
-                node.labels["slowdown"] = slowdown
         else:
             self._model = NodePeriods(world, settings, self)
         self._shapes: dict[tuple[int, float], Shape] = {}
@@ -255,6 +252,7 @@ class Redundant(Kind[RedundantJob]):
 
     def snapshot(self) -> Data:
         return {
+            "by_tasks": self._by_tasks,
             "counts": self._counts,
             "model": self._model.snapshot(),
             "outcomes": self._outcomes.snapshot(),
@@ -262,6 +260,10 @@ class Redundant(Kind[RedundantJob]):
         }
 
     def restore(self, state: Data) -> None:
+        if state["by_tasks"] != self._by_tasks:
+            raise self.world.params.error(
+                "stragglers.model", "cannot change part-way through a run"
+            )
         self._counts = state["counts"]
         self._model.restore(state["model"])
         self._outcomes.restore(state["outcomes"])

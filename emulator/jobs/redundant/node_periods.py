@@ -1,7 +1,7 @@
 """The model in which nodes straggle for periods, and their tasks share what capacity is left."""
 
 import math
-from heapq import heapreplace
+from heapq import heappush, heapreplace
 
 from emulator.cluster.ledger import UNLIMITED
 from emulator.cluster.service import Service
@@ -106,8 +106,11 @@ class NodePeriods(StragglerModel):
         }
 
     def restore(self, state: Data) -> None:
-        self._factors, self._ticking = state["factors"], state["ticking"]
+        known, self._ticking = len(state["factors"]), state["ticking"]
+        self._factors[:known] = state["factors"]
         self._changes = [(time, node, straggling) for time, node, straggling in state["changes"]]
+        for added in range(known, len(self._factors)):  # by a branch
+            heappush(self._changes, (self._world.now, added, True))
         jobs = (self._world.jobs.get(name) for name in state["running"])
         self._running = {job.id: job for job in jobs if isinstance(job, RedundantJob)}
 

@@ -16,6 +16,9 @@ class TaskSlowdowns(StragglerModel):
         self._penalty = settings.load_penalty
         self.speeds = [node.speed for node in world.nodes]
         """The speeds that the tasks' ends were worked out for."""
+        self._label = settings.slowdown.model_dump(exclude_none=True)
+        for node in world.nodes:
+            node.labels["slowdown"] = self._label
 
     def launch(self, job: RedundantJob) -> float:
         world, base, slowdown = self._world, job.work, self._slowdown
@@ -51,3 +54,7 @@ class TaskSlowdowns(StragglerModel):
 
     def restore(self, state: Data) -> None:
         self.speeds = [node.speed for node in self._world.nodes]
+        for node in self._world.nodes:
+            if node.labels.get("slowdown") != self._label:  # a branch has changed it
+                node.labels = {**node.labels, "slowdown": self._label}
+                self._world.publish(node.id)

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emulator import Emulation
+from emulator import Emulation, InputError
 from emulator.jobs.redundant.node_periods import share_out
-from tests.helpers import finished_jobs
+from emulator.runtime.resume import Branch
+from tests.helpers import csv_rows, finished_jobs, new_folder, run
 from tests.jobs.redundant.cases import on_nodes, redundant
 
 
@@ -14,15 +15,15 @@ def periods(straggling, normal, factor):
 
 
 def test_a_task_gets_a_whole_tick_however_recently_it_was_placed():
-    run = on_nodes([1], [redundant("a", 0.9, 1, 5, 2)], periods(10, 10, 1), cpu=10)
-    assert finished_jobs(run)["a"]["finished"] == 5
+    emulation = on_nodes([1], [redundant("a", 0.9, 1, 5, 2)], periods(10, 10, 1), cpu=10)
+    assert finished_jobs(emulation)["a"]["finished"] == 5
 
 
 def test_a_task_that_fell_behind_catches_up_on_spare_capacity():
     # Ticks 1 to 4 supply nothing. The backlog is 10 at tick 5, and falls by 5 - 2 a tick until the
     # 12 of work have all been demanded: 5, 10 and 12 are supplied by ticks 5, 6 and 7.
-    run = on_nodes([1], [redundant("a", 0, 1, 6, 2)], periods(5, 100, 0), cpu=5)
-    assert finished_jobs(run)["a"]["finished"] == 7
+    emulation = on_nodes([1], [redundant("a", 0, 1, 6, 2)], periods(5, 100, 0), cpu=5)
+    assert finished_jobs(emulation)["a"]["finished"] == 7
 
 
 def test_tasks_share_a_straggling_node_in_proportion_to_their_reservations():
@@ -52,8 +53,8 @@ def test_a_node_supplies_all_that_it_can_and_no_more(tasks, capacity):
 
 
 def test_the_threshold_compares_the_work_of_one_task():
-    run = on_nodes([1] * 3, [redundant("a", 0, 2, 6)], periods(5, 5, 1), extra=1, threshold=7)
-    assert finished_jobs(run)["a"]["launched_tasks"] == 3
+    emulation = on_nodes([1] * 3, [redundant("a", 0, 2, 6)], periods(5, 5, 1), extra=1, threshold=7)
+    assert finished_jobs(emulation)["a"]["launched_tasks"] == 3
 
 
 def test_one_more_task_cuts_the_slowdown_on_straggling_nodes():
@@ -63,3 +64,13 @@ def test_one_more_task_cuts_the_slowdown_on_straggling_nodes():
         return summary["by_kind"]["redundant"]["avg_slowdown"]
 
     assert 0.95 < slowdown(1) < 0.9 * slowdown(0)
+
+
+def test_a_branch_may_add_nodes_but_not_change_the_model():
+    source = run("redundancy-nodes", {"workload.jobs": 40, "workload.task_work": 10})
+    outcome = Branch(source.folder, 5, {"cluster.nodes": 6}, new_folder()).run()
+    assert outcome.summary["completed"] == 40
+    placements = [row["placement"] for row in csv_rows(outcome.folder / "allocations.csv")]
+    assert "5:worker:1" in placements
+    with pytest.raises(InputError, match=r"stragglers\.model"):
+        Branch(source.folder, 5, {"stragglers.model": "tasks"}, new_folder()).run()
