@@ -14,6 +14,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from emulator.jobs.elastic.goodput import TINY, Floats
 
@@ -71,7 +72,7 @@ def _minimise(steps: Floats, point: Floats, free: Floats) -> Floats:
     return point
 
 
-@njit(cache=True)
+@register_jitable
 def _linearise(steps: Floats, point: Floats, system: Floats) -> float:
     """The loss. `system` receives the Gauss-Newton matrix, with the gradient as its last column."""
     gamma, count = point[_GAMMA], len(steps)
@@ -122,7 +123,7 @@ def _linearise(steps: Floats, point: Floats, system: Floats) -> float:
     return float(loss)
 
 
-@njit(cache=True)
+@register_jitable
 def _step(point: Floats, free: Floats, system: Floats, damping: float, trial: Floats) -> None:
     """Put a damped step from `point` in `trial`, holding the terms that press on a bound."""
     matrix = system.copy()

@@ -72,6 +72,7 @@ def _best_batch(terms: Floats, spread: bool, gpus: int) -> tuple[float, int, int
     batch = max(initial, min_local * gpus)
     ratio = (largest / batch) ** (1 / (_CANDIDATES - 1))
     best, best_local, best_passes = 0.0, 0, 0
+    last_local = last_passes = 0
     for candidate in range(_CANDIDATES):
         share = (largest if candidate == _CANDIDATES - 1 else batch) / gpus
         batch *= ratio
@@ -79,8 +80,9 @@ def _best_batch(terms: Floats, spread: bool, gpus: int) -> tuple[float, int, int
         if gpus == 1 and share > initial + TINY:
             passes = max(passes, 2)
         local = math.ceil(share / max(passes, 1) - TINY)
-        if not min_local <= local <= max_local:
+        if not min_local <= local <= max_local or (local == last_local and passes == last_passes):
             continue
+        last_local, last_passes = local, passes
         compute = terms[0] + terms[1] * local
         noise = grad_var * initial / (gpus * passes * local) + grad_sqr
         useful = initial * ((grad_var + grad_sqr) / noise if noise > 0 else 1.0)

@@ -35,7 +35,7 @@ class OptimusOracle(Policy):
             False, "Count the present epoch as remaining work, which the original does not"
         )
 
-    kinds = {"elastic", "inference"}
+    kinds = {"elastic"}
     triggers = {"slot"}
     oracle = True
     stateless = True

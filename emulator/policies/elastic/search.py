@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from emulator.policies.elastic.knapsack import Floats, Ints, best_sizes
 
@@ -116,7 +117,7 @@ def _search(
     return best
 
 
-@njit(cache=True)
+@register_jitable
 def _values_by_size(state: _State, spread_unit: int) -> Floats:
     """Each job's best value at each GPU count, on an empty cluster."""
     jobs, _, width = state.tables.shape
@@ -132,7 +133,7 @@ def _values_by_size(state: _State, spread_unit: int) -> Floats:
     return by_size
 
 
-@njit(cache=True)
+@register_jitable
 def _build(state: _State, sizes: Ints, by_size: Floats, all_stay: bool) -> None:
     """Place the jobs that stay, then those for one node from the largest, then the rest."""
     jobs, width = by_size.shape
@@ -152,7 +153,7 @@ def _build(state: _State, sizes: Ints, by_size: Floats, all_stay: bool) -> None:
                 _respond(state, job, size)
 
 
-@njit(cache=True)
+@register_jitable
 def _improve(state: _State, sizes: Ints, hoped: Floats) -> float:
     """Re-place single jobs, and pairs of which one has less than it hoped for."""
     jobs, nodes = state.rows.shape
@@ -184,7 +185,7 @@ def _improve(state: _State, sizes: Ints, hoped: Floats) -> float:
     return total
 
 
-@njit(cache=True)
+@register_jitable
 def _try_pair(state: _State, first: int, second: int, most: int, saved: Ints) -> bool:
     """Free two jobs, let the first take its best of up to `most` GPUs, then the second.
 
@@ -207,7 +208,7 @@ def _try_pair(state: _State, first: int, second: int, most: int, saved: Ints) ->
     return False
 
 
-@njit(cache=True)
+@register_jitable
 def _respond(state: _State, job: int, most: int) -> None:
     """Give a job that has nothing its best of what is free, up to `most` GPUs."""
     room, levels = 0, state.levels
@@ -232,7 +233,7 @@ def _respond(state: _State, job: int, most: int) -> None:
         _set_row(state, job, _pick_nodes(state, job, best_gpus, best_spread))
 
 
-@njit(cache=True)
+@register_jitable
 def _pick_nodes(state: _State, job: int, gpus: int, spread: int) -> Ints:
     """The tightest node that holds what is left; failing that, the emptiest, and again."""
     row, left = np.zeros(len(state.free), np.int64), gpus
@@ -254,7 +255,7 @@ def _pick_nodes(state: _State, job: int, gpus: int, spread: int) -> Ints:
     return row
 
 
-@njit(cache=True)
+@register_jitable
 def _room_to_stay(state: _State, job: int) -> int:
     """The job's present GPUs, if it can have just those again; else 0."""
     gpus = span = clashes = 0
@@ -264,10 +265,10 @@ def _room_to_stay(state: _State, job: int) -> int:
             if held > state.free[node]:
                 return 0
             gpus, span, clashes = gpus + held, span + 1, clashes + state.spanning[node]
-    return 0 if span > 1 and clashes else gpus
+    return 0 if span > state.job_nodes or (span > 1 and clashes) else gpus
 
 
-@njit(cache=True)
+@register_jitable
 def _set_row(state: _State, job: int, row: Ints) -> None:
     old, present = state.rows[job], state.present[job]
     old_span = span = gpus = gains = loses = 0

@@ -7,7 +7,6 @@ from emulator.policies import Decision, JobView, Policy, PolicyOptions, View
 from emulator.policies.elastic.pieces import gpus_on_up_nodes, row
 from emulator.support.data import Data
 
-_KINDS = ("elastic", "rigid")
 _SLACK = 1e-6
 """Sums of many floats must still reach a threshold or a budget that they meet exactly."""
 
@@ -20,7 +19,7 @@ class Tiresias(Policy):
             57600.0, "The service at which a job drops to the low queue", "GPU-seconds", ge=0
         )
 
-    kinds = {*_KINDS, "inference"}
+    kinds = {"elastic", "rigid"}
     triggers = {"slot"}
     fixed_sizes = True
 
@@ -56,10 +55,10 @@ class Tiresias(Policy):
 
     def _queue(self, view: View) -> list[JobView]:
         jobs = view.by_id
-        arrived = sorted((job for job in view.arrived if job.kind in _KINDS), key=row)
-        known = {*self._high, *self._low} if arrived else ()
+        known = {*self._high, *self._low}
+        new = [job for job in view.jobs if job.id not in known and job.kind in self.kinds]
         high = [jobs[name] for name in self._high if name in jobs]
-        high += [job for job in arrived if job.id not in known]
+        high += sorted(new, key=row)
         threshold = self.options.threshold - _SLACK
         demoted = sorted((job for job in high if job.attained >= threshold), key=row)
         if demoted:
