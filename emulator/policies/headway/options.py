@@ -1,0 +1,26 @@
+"""Headway's settings. The defaults were tuned on generated workloads."""
+
+from emulator.config.fields import setting
+from emulator.policies import PolicyOptions
+
+
+class HeadwayOptions(PolicyOptions):
+    between_slots: bool = setting(True, "Also decide at arrivals, completions and node changes")
+    queue_weight: float = setting(
+        1.0, "How much each job with more work left hurries a job", ge=0, le=1e6
+    )
+    crowd_weight: float = setting(
+        0.3, "How much every active job does, standing in for those to come", ge=0, le=1e6
+    )
+    patience: float = setting(
+        10.0,
+        "The age, in multiples of its shortest run, at which a job counts double",
+        "×",
+        ge=1e-3,
+    )
+    horizon: float = setting(600.0, "How long a change has to repay its restart", "s", ge=1)
+    optimism: float = setting(
+        1.5, "The benefit of the doubt for an unmeasured size of a `ps` job", "σ", ge=0, le=10
+    )
+    avoid_interference: bool = setting(True, "Allow only one distributed elastic job on a node")
+    max_job_gpus: int = setting(64, "The most GPUs for one elastic job", ge=1, le=65536)
