@@ -143,7 +143,9 @@ def test_both_kinds_share_one_cluster():
     emulation = on_gpus(specs, {"cluster.nodes": 2, "cluster.cpu": 16})
     assert_restores(emulation.fork(), every=23)
     assert assert_sound(emulation)["completed"] == 8
-    assert all(job["started"] == job["submitted"] for job in emulation.records.jobs)
+    jobs = finished_jobs(emulation)
+    assert [jobs[name]["wait"] for name in ("e0", "p0", "p1")] == [0, 0, 0]
+    assert jobs["p1"]["finished"] < jobs["e0"]["finished"]
 
 
 @pytest.mark.parametrize("lending", ["gpu", "node", "none"])

@@ -40,6 +40,7 @@ class ParameterServer(Kind[PsJob]):
         self._jobs: dict[str, PsJob] = {}
         self._stats = SlotStats(world, self._jobs.values(), settings.window)
         self._standstills: list[str] = []
+        self._known_shares: dict[tuple[str, str, int, int], list[float]] = {}
 
     def create(self, spec: JobSpec) -> PsJob:
         settings, model = self._settings, self._speeds.models[spec["model"]]
@@ -197,9 +198,12 @@ class ParameterServer(Kind[PsJob]):
         return sum(world.nodes[node].speed * count for node, count in on_nodes) / job.size[1]
 
     def _core_shares(self, job: PsJob) -> list[float]:
-        used = self._speeds.cores(job.model, job.mode, *job.size)
-        reserved = (job.shape.roles["ps"].cpu, job.shape.roles["worker"].cpu)
-        return [cores / cpu if cpu else 0.0 for cores, cpu in zip(used, reserved, strict=True)]
+        key = (job.model, job.mode, job.size[0], job.size[1])
+        if (shares := self._known_shares.get(key)) is None:
+            reserved = (job.shape.roles["ps"].cpu, job.shape.roles["worker"].cpu)
+            pairs = zip(self._speeds.cores(*key), reserved, strict=True)
+            shares = self._known_shares[key] = [used / cpu if cpu else 0.0 for used, cpu in pairs]
+        return shares
 
     def _note_standstill(self, job: PsJob) -> None:
         ps, workers = job.size

@@ -57,8 +57,8 @@ class ElasticSharing:
                 waiting = _delay_left(job, view.now)
                 staying[index] = worth * after_restart(speed, left, waiting, options.horizon)
                 # A job that is stopped pays for a restart later.
-                idle = worth * after_restart(speed, left, job.restart_delay, options.horizon)
-                idle = min(0.0, idle - staying[index])
+                resumed = after_restart(speed, left, job.restart_delay, options.horizon)
+                idle = min(0.0, float(worth * resumed - staying[index]))
             values[index, :, : table.shape[1]] = np.where(table > 0, worth * moved, -np.inf)
             values[index, :, 0] = idle
 

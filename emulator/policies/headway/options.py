@@ -7,10 +7,10 @@ from emulator.policies import PolicyOptions
 class HeadwayOptions(PolicyOptions):
     between_slots: bool = setting(True, "Also decide at arrivals, completions and node changes")
     queue_weight: float = setting(
-        1.0, "How much each job with more work left hurries a job", ge=0, le=1e6
+        2.0, "How much each job with more work left hurries a job", ge=0, le=1e6
     )
     crowd_weight: float = setting(
-        0.3, "How much every active job does, standing in for those to come", ge=0, le=1e6
+        0.1, "How much every active job does, standing in for those to come", ge=0, le=1e6
     )
     patience: float = setting(
         10.0,
@@ -18,7 +18,7 @@ class HeadwayOptions(PolicyOptions):
         "×",
         ge=1e-3,
     )
-    horizon: float = setting(600.0, "How long a change has to repay its restart", "s", ge=1)
+    horizon: float = setting(400.0, "How long a change has to repay its restart", "s", ge=1)
     optimism: float = setting(
         1.5, "The benefit of the doubt for an unmeasured size of a `ps` job", "σ", ge=0, le=10
     )

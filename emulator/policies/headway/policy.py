@@ -16,7 +16,7 @@ class Headway(Policy):
     """Weighs each job's speed-up by the work that it has left and by what a restart costs."""
 
     Options = HeadwayOptions
-    kinds = {"elastic", "ps", "inference"}
+    kinds = {"elastic", "ps"}
     triggers = {"slot", "arrival", "completion", "release", "node"}
 
     def start(self) -> None:

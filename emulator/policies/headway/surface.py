@@ -47,7 +47,9 @@ def estimate(points: Points, sizes: list[tuple[int, int]], noise: float) -> tupl
     likeliest: Floats = np.exp(logs)
     for size, (speed, _) in points.items():
         if size not in sound and size in sizes:
-            likeliest[sizes.index(size)], doubts[sizes.index(size)] = speed, 0
+            # Above 0, so that a job with no other size runs on and is measured again.
+            index = sizes.index(size)
+            likeliest[index], doubts[index] = max(speed, 1e-6 * likeliest[index]), 0
     return likeliest, doubts
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from heapq import heapreplace
+from operator import add, itemgetter
 from typing import NamedTuple
 
 from emulator.cluster.shape import Placement, Role, Shape, units
@@ -125,22 +126,16 @@ class SlotPlan:
 
     def placements(self) -> list[Placement]:
         """Each job's workers, then its servers, by node."""
-        workers: list[dict[int, int]] = [{} for _ in self.jobs]
-        servers: list[dict[int, int]] = [{} for _ in self.jobs]
-        for job, what, node in self.grants:
+        workers: list[list[tuple[int, str, int]]] = [[] for _ in self.jobs]
+        servers: list[list[tuple[int, str, int]]] = [[] for _ in self.jobs]
+        for job, what, node in sorted(self.grants, key=itemgetter(2)):
             if what != PS:
                 on = workers[job]
-                on[node] = on.get(node, 0) + 1
+                on.append((node, "worker", on.pop()[2] + 1 if on and on[-1][0] == node else 1))
             if what != WORKER:
                 on = servers[job]
-                on[node] = on.get(node, 0) + 1
-        return [
-            tuple(
-                [(node, "worker", count) for node, count in sorted(worker.items())]
-                + [(node, "ps", count) for node, count in sorted(server.items())]
-            )
-            for worker, server in zip(workers, servers, strict=True)
-        ]
+                on.append((node, "ps", on.pop()[2] + 1 if on and on[-1][0] == node else 1))
+        return list(map(tuple, map(add, workers, servers)))
 
     def decision(self) -> Decision:
         planned = zip(self.jobs, self.placements(), strict=True)

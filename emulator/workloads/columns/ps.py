@@ -9,6 +9,8 @@ from emulator.workloads.table import Row
 
 REQUIRED = ("model", "epochs")
 OPTIONAL = ("mode",)
+DEFAULTS = {"epochs": "auto"}
+"""What `emulator trace generate` writes where a spec lacks the field."""
 
 
 def reader(params: Params) -> Callable[[Row], Data]:
