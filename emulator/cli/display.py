@@ -55,6 +55,13 @@ def closing_lines(summary: Data) -> list[str]:
             if own["completed"]:
                 mean, median, tail = (duration(own[f"{p}_jct"]) for p in ("avg", "p50", "p95"))
                 lines.append(f"  {kind:<12} JCT mean {mean}, median {median}, p95 {tail}")
+        for own in summary["by_kind"].values():
+            if own.get("avg_slowdown"):
+                mean, median, tail = (f"{own[f'{p}_slowdown']:.3f}" for p in ("avg", "p50", "p95"))
+                lines.append(f"  {'slowdown':<12} mean {mean}, median {median}, p95 {tail}")
+            if own.get("unstable"):
+                growth = f"by {own['queue_growth']:.3g} jobs a second"
+                lines.append(f"  {'unstable':<12} the queue grows without bound, {growth}")
         lines.append(f"  {'makespan':<12} {duration(summary['makespan'])}")
     if used := [f"{r} {share:.1%}" for r, share in summary["utilisation"].items() if share]:
         lines.append(f"  {'utilisation':<12} {', '.join(used)}")
