@@ -63,7 +63,7 @@ class Pollux(Policy):
     def start(self) -> None:
         self.goodputs = Goodputs()
         self._autoscaler = Autoscaler(self.options.low_utility, self.options.high_utility)
-        self._min_nodes: int | None = self.options.min_nodes
+        self._first_size: int | None = None
         self._front: Front = []
         if self.options.joint:
             self.triggers = set(joint.TRIGGERS)
@@ -130,8 +130,11 @@ class Pollux(Policy):
         return search.run(self._front, options.population, options.generations)
 
     def _size(self, view: View, jobs: list[JobView]) -> int:
-        size, most = view.ledger.size, len(view.nodes)
-        least = self._min_nodes = self._min_nodes or size
+        size = view.ledger.size
+        if not (view.max_nodes or self.options.min_nodes):
+            return size
+        first = self._first_size = self._first_size or size
+        least, most = self.options.min_nodes or first, view.max_nodes or first
         if least >= most:
             return size
 
@@ -152,8 +155,8 @@ class Pollux(Policy):
 
     def snapshot(self) -> Data:
         samples = self._autoscaler.samples
-        return {"front": self._front, "samples": samples, "min_nodes": self._min_nodes}
+        return {"front": self._front, "samples": samples, "first_size": self._first_size}
 
     def restore(self, state: Data) -> None:
-        self._front, self._min_nodes = state["front"], state["min_nodes"]
+        self._front, self._first_size = state["front"], state["first_size"]
         self._autoscaler.samples = state["samples"]

@@ -175,3 +175,10 @@ def test_autoscaling_bisects_towards_the_middle_of_the_band(sample, work, size):
 def test_an_empty_band_of_utility_is_bad_input():
     with pytest.raises(InputError, match=r"options\.low_utility.*below high_utility"):
         Emulation("pollux", {"scheduler.options.low_utility": 0.9})
+
+
+@pytest.mark.parametrize(("options", "last"), [({}, 4), ({"min_nodes": 2}, 2)])
+def test_without_max_nodes_an_idle_cluster_shrinks_only_to_a_stated_least(options, last):
+    specs = [elastic(f"n{n}", 1 + 60 * n, 1, 256, "ncf") for n in range(20)]
+    emulation = emulate(specs, {"cluster.nodes": 4, "scheduler.options": options}, params="pollux")
+    assert [view.ledger.size for view in states(emulation)][-1] == last
