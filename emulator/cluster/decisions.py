@@ -18,7 +18,7 @@ def apply_decision(world: World, decision: Data) -> list[Data]:
     """Returns the reasons for refusing a well-formed decision; with none, it has been applied."""
     resize = decision.get("resize")
     if resize is None:
-        return _allocate(world, decision["allocate"])
+        return _allocate(world, decision["allocate"]) if decision["allocate"] else []
     most = world.params.cluster.max_nodes or world.params.cluster.size
     if not 1 <= resize <= most:
         limit = f"the cluster can have 1 to {most} nodes (cluster.max_nodes)"
@@ -82,6 +82,11 @@ def _allocate(world: World, allocate: Data) -> list[Data]:
 
 def _objection(ledger: Ledger, shape: Shape, placement: Placement) -> tuple[str, str] | None:
     roles, up = shape.roles, ledger.up
+    if len(placement) == 1 and shape.plain and len(roles) == 1:  # by far the commonest case
+        node, role, count = placement[0]
+        limits = roles.get(role)
+        if limits and 0 <= node < len(up) and up[node] and 0 < limits.min <= count <= limits.max:
+            return None
     counts = dict.fromkeys(roles, 0)
     for node, role, count in placement:
         if not 0 <= node < len(up):

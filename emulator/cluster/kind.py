@@ -29,8 +29,7 @@ class Kind(Service, ABC, Generic[AnyJob]):
 
     def unfit(self, job: AnyJob) -> str | None:
         """Why the job could never run on this cluster, if so."""
-        fixed = self.world.news.traits.get("fixed_sizes", False)
-        return self.world.shapes.why_unfit(job.shape, as_requested=fixed)
+        return self.world.shapes.why_unfit(job.shape, self.world.news.fixed_sizes)
 
     # What the scheduler sees.
 

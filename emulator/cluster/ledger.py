@@ -12,6 +12,7 @@ from emulator.support.data import Data
 
 UNLIMITED = 1 << 80
 TOP_LEVEL = 255
+_TOP_AMOUNT, _ROUND_UP = TOP_LEVEL * UNIT, UNIT - 1
 
 Shares = list[tuple[int, int, int]]
 """`(node, device, millionths)` for each piece of a GPU that a job holds."""
@@ -20,7 +21,18 @@ Shares = list[tuple[int, int, int]]
 class Pool:
     """One resource across the nodes, in millionths."""
 
-    __slots__ = ("_index", "capacity", "free", "held", "spare", "top", "total", "up", "used")
+    __slots__ = (
+        "_levels",
+        "_open",
+        "capacity",
+        "free",
+        "held",
+        "spare",
+        "top",
+        "total",
+        "up",
+        "used",
+    )
 
     def __init__(self, capacity: list[int], up: bytearray) -> None:
         self.capacity = capacity
@@ -33,13 +45,14 @@ class Pool:
         """The capacity of the nodes that are not off."""
         self.spare = 0
         """What is free on the nodes that are up."""
-        self._index: tuple[bytearray, bytearray] | None = None
+        self._levels: bytearray | None = None
+        self._open: bytearray | None = None
         self.top = min(TOP_LEVEL, -(-max(capacity) // UNIT))
 
     def copy(self) -> "Pool":
         twin = copy.copy(self)
         twin.free = self.free[:]
-        twin._index = self._index and (self._index[0][:], self._index[1][:])
+        twin._levels, twin._open = self._levels and self._levels[:], self._open and self._open[:]
         return twin
 
     # Byte arrays make "the first node with this much free" one fast search. They are kept up to
@@ -48,47 +61,45 @@ class Pool:
     @property
     def levels(self) -> bytearray:
         """The whole units free on each node, rounded up; 0 unless it is up."""
-        return (self._index or self._build_index())[0]
+        if self._levels is None:
+            self._levels = bytearray(len(self.free))
+            for node in range(len(self.free)):
+                self.add(node, 0)
+        return self._levels
 
     @property
     def open(self) -> bytearray:
         """1 for each node that is up and has anything free."""
-        return (self._index or self._build_index())[1]
-
-    def _build_index(self) -> tuple[bytearray, bytearray]:
-        self._index = bytearray(len(self.free)), bytearray(len(self.free))
-        for node in range(len(self.free)):
-            self.add(node, 0)
-        return self._index
+        if self._open is None:
+            self._open = bytearray(level > 0 for level in self.levels)
+        return self._open
 
     def add(self, node: int, amount: int) -> bool:
         """Make `amount` more free on a node, or less. False if that overdraws it."""
-        left = self.free[node] = self.free[node] + amount
+        if self._levels or not self.up[node]:
+            return self.add_each(((node, "", 1),), amount)
+        self.free[node] = left = self.free[node] + amount
         self.used -= amount
-        if up := self.up[node]:
-            self.spare += amount
-        if self._index:
-            level = -(-left // UNIT) if up and left > 0 else 0
-            self._index[0][node] = level if level < TOP_LEVEL else TOP_LEVEL
-            self._index[1][node] = level > 0
+        self.spare += amount
         return left >= 0
 
     def add_each(self, placement: Placement, amount: int) -> bool:
         """`add` for each task of a placement."""
-        fits = True
-        if self._index or 0 in self.up:
-            for node, _, count in placement:
-                fits &= self.add(node, amount * count)
-            return fits
-        free, tasks = self.free, 0
+        free, levels, fits = self.free, self._levels, True
         for node, _, count in placement:
-            free[node] = left = free[node] + amount * count
-            tasks += count
+            change = amount * count
+            free[node] = left = free[node] + change
+            self.used -= change
             if left < 0:
-                fits = False
-        amount *= tasks
-        self.used -= amount
-        self.spare += amount
+                fits, left = False, 0
+            if self.up[node]:
+                self.spare += change
+            else:
+                left = 0
+            if levels:
+                levels[node] = (left + _ROUND_UP) // UNIT if left < _TOP_AMOUNT else TOP_LEVEL
+                if self._open:
+                    self._open[node] = left > 0
         return fits
 
     def nodes_at(self, levels: range) -> Iterator[int]:

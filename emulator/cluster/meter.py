@@ -31,6 +31,7 @@ class Meter:
         self._offered = [0.0] * len(pools)
         self._run_used = [0.0] * len(pools)
         self._run_offered = [0.0] * len(pools)
+        self._size, self._sized_at, self._totals = 0, 0.0, [0.0] * len(pools)
         self._node_seconds = 0.0
         self._delay_seconds = 0.0
         self._submitted_before = 0
@@ -41,8 +42,8 @@ class Meter:
         elapsed = time - world.now
         for index, pool in self._pools:
             self._used[index] += (pool.used - pool.held) * elapsed
-            self._offered[index] += pool.total * elapsed
-        self._node_seconds += world.ledger.size * elapsed
+        if world.ledger.size != self._size:
+            self._count_capacity()
         if world.advancing:
             self.advanced = True
         if world.delayed:
@@ -66,6 +67,7 @@ class Meter:
     def close_slot(self) -> Data:
         """The slot's figures. The next slot begins."""
         world = self._world
+        self._count_capacity()
         submitted = min(world.submitted, world.reported)
         figures = {
             "timeslot": self.slot,
@@ -92,18 +94,26 @@ class Meter:
 
     def totals(self) -> Data:
         """Figures for the slots closed so far."""
-        offered = zip(self._resources, self._run_offered, strict=True)
         return {
             "utilisation": self._shares(self._run_used, self._run_offered),
-            "capacity_seconds": {resource: area / UNIT for resource, area in offered},
+            "capacity_seconds": dict(zip(self._resources, self._run_offered, strict=True)),
             "node_seconds": self._node_seconds,
         }
+
+    def _count_capacity(self) -> None:
+        """Count what was on offer up to now, and note what is from now on."""
+        elapsed = self._world.now - self._sized_at
+        for index, pool in self._pools:
+            self._offered[index] += self._totals[index] * elapsed
+            self._totals[index] = pool.total / UNIT
+        self._node_seconds += self._size * elapsed
+        self._size, self._sized_at = self._world.ledger.size, self._world.now
 
     def _shares(self, used: list[float], offered: list[float]) -> dict[str, float]:
         shares = dict.fromkeys(RESOURCES, 0.0)
         for index, resource in enumerate(self._resources):
             if offered[index]:
-                shares[resource] = used[index] / offered[index]
+                shares[resource] = used[index] / UNIT / offered[index]
         return shares
 
     def snapshot(self) -> Data:

@@ -1,6 +1,6 @@
 """What the scheduler has not been told yet."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 from emulator.cluster.job import Job
 from emulator.cluster.ledger import Ledger
@@ -12,13 +12,13 @@ TRIGGERS = ("slot", "arrival", "completion", "release", "node")
 class News:
     """Notes which jobs and nodes changed, and describes them only when a round is sent."""
 
-    def __init__(self, ledger: Ledger, residents: Sequence[Mapping[str, Job]]) -> None:
+    def __init__(self, ledger: Ledger, jobs_on: Callable[[int], Iterable[Job]]) -> None:
         self._ledger = ledger
-        self._residents = residents
+        self._jobs_on = jobs_on
         self.traits: Data = {}
         """What the scheduler said of itself in `hello`."""
         self.triggers: frozenset[str] = frozenset()
-        self.oracle = self.fills_estimates = self.only_when_waiting = False
+        self.oracle = self.fills_estimates = self.only_when_waiting = self.fixed_sizes = False
         self.observes = True
         self.revealed_truth = False
         self.due = False
@@ -36,6 +36,7 @@ class News:
         self.oracle = traits.get("oracle", False)
         self.fills_estimates = traits.get("fill_estimates", False)
         self.only_when_waiting = traits.get("only_when_waiting", False)
+        self.fixed_sizes = traits.get("fixed_sizes", False)
         self.observes = traits.get("observe", True)
         self.revealed_truth |= self.oracle
 
@@ -47,7 +48,9 @@ class News:
         if self.changed or self.moved:
             self.changed.pop(job.id, None)
             self.moved.pop(job.id, None)
-        if self.arrived.pop(job.id, None) is None:
+        if job.id in self.arrived:
+            del self.arrived[job.id]
+        else:
             self.finished.append(job.id)
             self.finished_at.append(time)
         if "completion" in self.triggers:
@@ -55,37 +58,44 @@ class News:
 
     def round(self, number: int) -> Data:
         """The payload of `schedule`: everything since the last one."""
-        payload = {
+        arrived, updated, nodes = [], [], []
+        if self.changed or self.moved:
+            updated, self.changed, self.moved = self._updates(), {}, {}
+        if len(self.arrived) == 1:
+            arrived.append(self._describe(self.arrived.popitem()[1]))
+        elif self.arrived:
+            arrived, self.arrived = self._describe_all(self.arrived.values()), {}
+        if self.nodes:
+            nodes, self.nodes = [self._describe_node(node) for node in sorted(self.nodes)], set()
+        finished, finished_at, self.finished, self.finished_at = (
+            self.finished,
+            self.finished_at,
+            [],
+            [],
+        )
+        return {
             "round": number,
-            "arrived": self._describe_all(self.arrived.values()) if self.arrived else [],
-            "finished": self.finished,
-            "finished_at": self.finished_at,
-            "updated": self._updates() if self.changed or self.moved else [],
-            "nodes": [self._describe_node(n) for n in sorted(self.nodes)] if self.nodes else [],
+            "arrived": arrived,
+            "finished": finished,
+            "finished_at": finished_at,
+            "updated": updated,
+            "nodes": nodes,
         }
-        self._clear()
-        return payload
 
     def present_state(self, jobs: Iterable[Job]) -> Data:
         """The nodes and jobs of `welcome`, after which there is no news."""
-        self._clear()
+        self.finished, self.finished_at, self.nodes = [], [], set()
+        self.arrived, self.changed, self.moved = {}, {}, {}
         return {
             "nodes": [self._describe_node(node.id) for node in self._ledger.nodes],
             "jobs": self._describe_all(job for job in jobs if job.visible),
         }
 
-    def _clear(self) -> None:
-        self.finished, self.finished_at = [], []
-        self.arrived.clear()
-        self.changed.clear()
-        self.moved.clear()
-        self.nodes.clear()
-
     def _describe_node(self, node: int) -> Data:
         """`held` includes hidden jobs, and `capacity` is what it leaves for placements."""
         description = self._ledger.describe(node)
         held = dict(description["held"])
-        for job in self._residents[node].values():
+        for job in self._jobs_on(node):
             for on, role, count in () if job.visible else job.placement:
                 for resource, amount in job.shape.roles[role].demand.items() if on == node else ():
                     held[resource] = held.get(resource, 0) + amount * count
@@ -95,10 +105,7 @@ class News:
         return description
 
     def _describe_all(self, jobs: Iterable[Job]) -> list[Data]:
-        described = [self._describe(job) for job in jobs]
-        if len(described) > 1:
-            described.sort(key=lambda job: job["order"])
-        return described
+        return [self._describe(job) for job in sorted(jobs, key=lambda job: job.order)]
 
     def _describe(self, job: Job) -> Data:
         kind, shape, spec = job.kind, job.shape, job.spec

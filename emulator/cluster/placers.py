@@ -21,8 +21,17 @@ def emptiest_first(ledger: Ledger, shape: Shape, role: Role, count: int) -> Plac
 
 def best_fit(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
     """Use the tightest node that holds all tasks; failing that, fill the emptiest and repeat."""
-    node = _tightest(ledger, shape, role, count, ())
-    if node is not None:
+    node: int | None
+    if shape.plain and shape.sole_amount == UNIT and count < TOP_LEVEL:
+        # The commonest case needs no test of room, but for a level that was rounded up.
+        pool = ledger.pools[shape.sole_resource]
+        find = pool.levels.find
+        for level in range(count, pool.top + 1):
+            if (node := find(level)) >= 0:
+                if pool.free[node] >= count * UNIT:
+                    return ((node, role.name, count),)
+                break
+    if (node := _tightest(ledger, shape, role, count, ())) is not None:
         return ((node, role.name, count),)
     filled: dict[int, int] = {}
     for node in _by_most_free(ledger, role):
@@ -71,6 +80,10 @@ def find_placement(
     counts: Mapping[str, int] | None = None,
 ) -> Placement | None:
     """Where a job would go with so many tasks of each role (by default as requested), or None."""
+    if counts is None and shape.plain and (role := shape.sole_role):
+        if ledger.pools[shape.sole_resource].spare < shape.sole_amount * role.requested:
+            return None
+        return placer(ledger, shape, role, role.requested)
     placement = _place_roles(ledger, shape, placer, counts)
     if shape.max_nodes and placement and span(placement) > shape.max_nodes:
         placement = _place_roles(ledger, shape, _fewest_nodes, counts)

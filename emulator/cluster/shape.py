@@ -80,6 +80,7 @@ class Shape:
         "shares_gpus",
         "sole_amount",
         "sole_resource",
+        "sole_role",
         "totals",
     )
 
@@ -104,6 +105,9 @@ class Shape:
         alike = needs.pop() if len(needs) == 1 and not (self.exclusive or self.shares_gpus) else ()
         self.sole_resource, self.sole_amount = alike[0] if len(alike) == 1 else ("", 0)
         """Set if every task takes the same amount of one resource, and nothing else."""
+        first, *others = self.roles.values()
+        self.sole_role = first if self.sole_resource and first.requested and not others else None
+        """Set if, besides, there is just this role."""
         self.gpus: float = sum(role.gpu * role.requested for role in self.roles.values())
         self.totals: dict[str, int] = {}
         """Millionths of each limited resource at the requested size."""

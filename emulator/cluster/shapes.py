@@ -14,7 +14,7 @@ class Shapes:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._empty = Ledger([replace(node, state=UP) for node in nodes])
         self._known: dict[bytes, Shape] = {}
-        self._reasons: dict[tuple[int, bool], str | None] = {}
+        self._reasons: dict[bool, dict[Shape, str | None]] = {False: {}, True: {}}
 
     def __len__(self) -> int:
         return len(self._known)
@@ -25,17 +25,17 @@ class Shapes:
             self._known[key] = Shape(len(self._known), roles, constraints, self._empty.resources)
         return self._known[key]
 
-    def why_unfit(self, shape: Shape, *, as_requested: bool = False) -> str | None:
+    def why_unfit(self, shape: Shape, as_requested: bool = False) -> str | None:
         """Why even the largest empty cluster cannot hold the shape, at its least or as asked."""
-        key = shape.id, as_requested
-        if key not in self._reasons:
+        reasons = self._reasons[as_requested]
+        if shape not in reasons:
             counts = {
                 name: max(role.requested if as_requested else role.min, 1)
                 for name, role in shape.roles.items()
             }
             fits = find_placement(self._empty, shape, counts=counts) is not None
-            self._reasons[key] = None if fits else self._explain(shape, counts)
-        return self._reasons[key]
+            reasons[shape] = None if fits else self._explain(shape, counts)
+        return reasons[shape]
 
     def _explain(self, shape: Shape, counts: dict[str, int]) -> str:
         empty = self._empty

@@ -24,7 +24,7 @@ def export_world(world: World) -> Data:
 
 def restore_world(world: World, state: Data) -> None:
     """Fill a new world, which takes ownership of `state`."""
-    world.now = state["now"]
+    world.now, residents = state["now"], world.residents
     world.shapes.restore(state["shapes"])
     for saved in state["jobs"]:
         job = world.kinds[saved["spec"]["kind"]].create(saved["spec"])
@@ -32,7 +32,7 @@ def restore_world(world: World, state: Data) -> None:
         world.jobs[job.id] = job
         world.ledger.take(job.id, job.shape, job.placement)
         for node, _, _ in job.placement:
-            world.residents[node][job.id] = job
+            residents[node][job.id] = job
     for node in state["nodes"]:
         world.ledger.update(node)
     for added in world.nodes[len(state["nodes"]) :]:

@@ -45,8 +45,8 @@ class World:
         self.nodes = self.ledger.nodes
         self.shapes = Shapes(self.nodes)
         self.timers = Timers()
-        self.residents: list[dict[str, Job]] = [{} for _ in self.nodes]
-        self.news = News(self.ledger, self.residents)
+        self._residents: list[dict[str, Job]] | None = None
+        self.news = News(self.ledger, self.jobs_on)
         self.records = Records()
         self.streams: dict[str, Random] = {}
         self.jobs: dict[str, Job] = {}
@@ -76,6 +76,16 @@ class World:
         self._on_settle = self.hooks("settle")
         self.watched = bool(self._on_settle or self._on_residents)
         """Whether `settle` can have anything to do."""
+
+    @property
+    def residents(self) -> list[dict[str, Job]]:
+        """The jobs on each node. Kept up to date only from its first use."""
+        if self._residents is None:
+            self._residents = [{} for _ in self.nodes]
+            for job in self.jobs.values():
+                for node, _, _ in job.placement:
+                    self._residents[node][job.id] = job
+        return self._residents
 
     def hooks(self, name: str) -> list[Callable[..., Any]]:
         """The services' methods of that name, where they override `Service`'s."""
@@ -152,7 +162,7 @@ class World:
         if restart or not placement:
             self.install(job, placement, cause)
         else:
-            self._rehouse(job, placement, cause, self.now)
+            self._rehouse(job, placement, cause)
 
     def release(self, job: Job, index: int, cause: str, due: float) -> None:
         """End a job's only entry on some node, and call its kind's `reached` next at `due`.
@@ -172,7 +182,8 @@ class World:
         now, name, news, role = self.now, job.id, self.news, shape.roles[role_name]
         job.settle(now)
         self.ledger.pools[shape.sole_resource].add(node, shape.sole_amount * count)
-        del self.residents[node][name]
+        if self._residents:
+            del self._residents[node][name]
         job.placement = placement
         job.tasks -= count
         job.gpus -= role.gpu * count
@@ -189,12 +200,17 @@ class World:
         """Complete a job now. `at` stamps it with a nearby time, where a paper rounds."""
         stamp = self.now if at is None else at
         self.ledger.give(job.id, job.shape, job.placement)
-        self._rehouse(job, (), COMPLETED, stamp)
+        job.settle(stamp)
+        if job.placement:
+            self._vacate(job)
+            self.placed -= 1
+        elif job.visible:
+            self.waiting -= 1
+        self.records.allocations.append((self.now, job.id, COMPLETED, 0.0, job.shape.id, ()))
         self._halt(job)
         del self.jobs[job.id]
         if job.visible:
             self.visible -= 1
-            self.waiting -= 1
             self.news.job_finished(job, stamp)
         self._account(job, COMPLETED, stamp, "")
 
@@ -297,7 +313,7 @@ class World:
         for hook in self._on_moving:
             hook(job)
         previous, now = job.placement, self.now
-        self._rehouse(job, placement, cause, now)
+        self._rehouse(job, placement, cause)
         if previous:
             self._halt(job)
         job.placed_at = now if placement else None
@@ -319,7 +335,7 @@ class World:
     def trim(self, job: Job, placement: Placement) -> None:
         """Let a job run on with fewer tasks, on a placement that the ledger has already booked."""
         previous = job.placement
-        self._rehouse(job, placement, "trimmed", self.now)
+        self._rehouse(job, placement, "trimmed")
         job.kind.trimmed(job, previous)
         self.touch(job)
 
@@ -359,29 +375,48 @@ class World:
         if job.timer:
             self.timers.cancel(job)
 
-    def _rehouse(self, job: Job, placement: Placement, cause: str, stamp: float) -> None:
-        job.settle(stamp)
-        previous, shape, residents, name = job.placement, job.shape, self.residents, job.id
-        for node, _, _ in previous:
-            residents[node].pop(name, None)
-        tasks, gpus, cpus = 0, 0.0, 0.0
-        for node, role_name, count in placement:
-            residents[node][name] = job
-            role = shape.roles[role_name]
+    def _rehouse(self, job: Job, placement: Placement, cause: str) -> None:
+        if job.since != self.now:
+            job.settle(self.now)
+        if previous := job.placement:
+            self._vacate(job)
+        roles, tasks, gpus, cpus = job.shape.roles, 0, 0.0, 0.0
+        for _, role_name, count in placement:
+            role = roles[role_name]
             tasks += count
             gpus += role.gpu * count
             cpus += role.cpu * count
-        self.tasks += tasks - job.tasks
-        job.placement, job.tasks, job.gpus, job.cpus = placement, tasks, gpus, cpus
+        self.tasks += tasks
+        job.placement, job.tasks, job.gpus = placement, tasks, gpus
+        job.cpus = cpus
         started = (not previous) - (not placement)
         self.placed += started
         if job.visible:
             self.waiting -= started
+        if self._residents:
+            for node, _, _ in placement:
+                self._residents[node][job.id] = job
+        if self._on_residents or job.shape.shares_gpus or not job.visible:
+            self._note_nodes(job)
+        self.records.allocations.append((self.now, job.id, cause, gpus, job.shape.id, placement))
+
+    def _vacate(self, job: Job) -> None:
+        if self._residents:
+            for node, _, _ in job.placement:
+                self._residents[node].pop(job.id, None)
+        if self._on_residents or job.shape.shares_gpus or not job.visible:
+            self._note_nodes(job)
+        self.tasks -= job.tasks
+        job.placement, job.tasks = (), 0
+        job.gpus = job.cpus = 0.0
+
+    def _note_nodes(self, job: Job) -> None:
+        """Services may watch its nodes, and the scheduler cannot work out all that it holds."""
+        nodes = [node for node, _, _ in job.placement]
         if self._on_residents:
-            self._touched_nodes.update([node for node, _, _ in previous + placement])
-        if shape.shares_gpus or not job.visible:
-            self.news.nodes.update([node for node, _, _ in previous + placement])
-        self.records.allocations.append((self.now, name, cause, gpus, shape.id, placement))
+            self._touched_nodes.update(nodes)
+        if job.shape.shares_gpus or not job.visible:
+            self.news.nodes.update(nodes)
 
     def _account(self, job: Job, status: str, finished: float | None, reason: str) -> None:
         extras = None

@@ -138,7 +138,8 @@ class Progressor(Component):
         if self._ended:
             return []
         held = self._open_instant or (self._rounds.asked and not self._live)
-        if not held and self._world.now < t < self._next_instant():
+        events = (self._world.timers.next_time(), self._next_arrival, self._meter.slot_end)
+        if not held and self._world.now < t < min(*events, self._until):
             self._meter.pass_time(t)
         return self._end(stop["status"], stop["reason"])
 
@@ -159,40 +160,23 @@ class Progressor(Component):
 
     def _run(self) -> list[Message]:
         """Go on until a decision, more arrivals or more time is needed."""
-        owed = self._rounds.asked and not self._live and self._rounds.answer is None
+        world, rounds = self._world, self._rounds
+        owed = rounds.asked and not self._live and rounds.answer is None
         if self._grant is None or owed or self._awaits_arrivals or self._ended:
             messages, self._outbox = self._outbox, []
             return messages
-        world, meter, rounds, horizon = (
-            self._world,
-            self._meter,
-            self._rounds,
-            self._grant["horizon"],
-        )
+        heap = world.timers.heap
         while world.unaccounted:
-            if not self._open_instant:
-                if not self._coast(horizon):
-                    now = self._next_instant()
-                    if now > horizon or self._steps <= 0:
-                        return self._hand_back(now)
-                    self._steps -= 1
-                    if now > world.now:
-                        meter.pass_time(now)
-                now = world.now
-                world.fire(LATE)
-                if not world.unaccounted:
-                    break
-                if now >= self._until:
-                    return self._end(FINISHED, "reached clock.until")
-                if now >= meter.slot_end and (stalled := self._close_slot()):
-                    return self._end(FAILED, stalled)
-                self._open_instant = True
-            world.fire(LATE + 1)
+            if not self._open_instant and (messages := self._begin_instant(self._grant["horizon"])):
+                return messages
+            if heap and heap[0][0] <= world.now:
+                world.fire(LATE + 1)
             if self._next_arrival <= world.now and not self._admit():
-                self._awaits_arrivals = True
+                self._open_instant = self._awaits_arrivals = True
                 return self._send((world.now, PROGRESSOR, GENERATOR, "more", None))
             self._open_instant = False
-            world.settle()
+            if world.watched:
+                world.settle()
             if rounds.answer_at <= world.now:
                 self._apply(rounds.take_answer())
             if schedule := rounds.ask():
@@ -201,17 +185,40 @@ class Progressor(Component):
                 self._outbox.append(schedule)
         return self._end(FINISHED, "no job is left")
 
-    def _coast(self, horizon: float) -> bool:
+    def _begin_instant(self, horizon: float) -> list[Message] | None:
+        """Go to the next instant, and through its completions. Returns messages to stop with."""
+        world, meter, rounds = self._world, self._meter, self._rounds
+        heap = world.timers.heap
+        now = min(self._next_arrival, meter.slot_end, rounds.wake_at, rounds.answer_at, self._until)
+        if heap and heap[0][0] < now and self._coast(now if now < horizon else horizon):
+            now = world.now
+        else:
+            if heap and heap[0][0] < now:
+                now = min(now, world.timers.next_time())
+            if now > horizon or self._steps <= 0:
+                return self._hand_back(now)
+            self._steps -= 1
+            if now > world.now:
+                meter.pass_time(now)
+        if heap and heap[0][0] <= now:
+            world.fire(LATE)
+        if not world.unaccounted:
+            return self._end(FINISHED, "no job is left")
+        if now >= self._until:
+            return self._end(FINISHED, "reached clock.until")
+        if now >= meter.slot_end and (stalled := self._close_slot()):
+            return self._end(FAILED, stalled)
+        return None
+
+    def _coast(self, limit: float) -> bool:
         """A short cut through instants that hold one job's timer and call for no round.
 
         True if it stops within an instant, which needs the full loop after all.
         """
-        world, rounds = self._world, self._rounds
-        heap, news, pass_time = world.timers.heap, world.news, self._meter.pass_time
-        if not heap or heap[0][0] >= self._next_arrival or world.watched or self._live:
+        world = self._world
+        if world.watched or self._rounds.asked:
             return False
-        ends = self._meter.slot_end, rounds.wake_at, rounds.answer_at, self._until
-        limit = min(horizon, self._next_arrival, *ends)
+        heap, news = world.timers.heap, world.news
         while heap and self._steps > 0:
             now, _, serial, job, _ = heap[0]
             if not world.now < now < limit or job is None or job.timer != serial or job.delayed:
@@ -219,7 +226,7 @@ class Progressor(Component):
             heappop(heap)
             job.timer = 0
             self._steps -= 1
-            pass_time(now)
+            self._meter.pass_time(now)
             job.kind.reached(job)
             if news.due and (world.waiting or not news.only_when_waiting):
                 return True
@@ -227,16 +234,6 @@ class Progressor(Component):
                 return True
             news.due = False
         return False
-
-    def _next_instant(self) -> float:
-        return min(
-            self._world.timers.next_time(),
-            self._next_arrival,
-            self._meter.slot_end,
-            self._rounds.wake_at,
-            self._rounds.answer_at,
-            self._until,
-        )
 
     def _admit(self) -> bool:
         """Submit the jobs that are due. False if the Generator holds more of them."""
@@ -259,7 +256,8 @@ class Progressor(Component):
             self._outbox.append(refusal)
         elif decision["allocate"]:
             self._placed_in_slot = True
-        world.settle()
+        if world.watched:
+            world.settle()
 
     def _close_slot(self) -> str | None:
         """Returns why the run cannot go on, if it has stalled."""

@@ -99,14 +99,13 @@ class Scheduler(Component):
                 f"the policy {self._label} returned {excerpt(decision)}; decide should return a"
                 " Decision, such as plan.decision()"
             )
-        allocate: Data = {}
-        payload = {"round": self.round, "allocate": allocate, "wall": wall_time}
+        allocate = decision.allocate
         try:
-            for job, entry in decision.allocate.items():
-                if view.planned(job, entry):
-                    allocate[job] = entry
-                else:
-                    allocate[job] = tidy_entry(job, entry)
+            if allocate != {} and not view.planned(allocate):
+                allocate = {job: tidy_entry(job, entry) for job, entry in allocate.items()}
+            else:
+                allocate = dict(allocate)
+            payload = {"round": self.round, "allocate": allocate, "wall": wall_time}
             extras = (decision.wake_at, decision.resize, decision.log, decision.counters)
             if extras != (None, None, None, None):
                 payload |= tidy_extras(dict(zip(_EXTRAS, extras, strict=True)))

@@ -15,7 +15,7 @@ from emulator.support.data import Data
 class Plan:
     """Places and releases jobs, keeping track of what is free. `View.plan` starts one."""
 
-    __slots__ = ("_extras", "_failed", "_first_shares", "_resize", "_states", "booked", "ledger")
+    __slots__ = ("_extras", "_failed", "_first_shares", "_resize", "booked", "ledger", "resized")
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
@@ -25,7 +25,8 @@ class Plan:
         self._first_shares: dict[JobView, Shares] | None = None
         self._extras: dict[str, Data] | None = None
         self._resize: int | None = None
-        self._states: dict[int, str] | None = None
+        self.resized: dict[int, str] | None = None
+        """The earlier state of each node that the plan switches on or off."""
 
     def placement(self, job: JobView) -> Placement:
         return self.booked.get(job, job.placement)
@@ -118,10 +119,10 @@ class Plan:
     def resize(self, nodes: int) -> None:
         """Grow or shrink the cluster. Jobs left on the removed nodes lose their placement."""
         self._resize, self._failed = nodes, ()
-        if self._states is None:
-            self._states = {}
+        if self.resized is None:
+            self.resized = {}
         for node, state in resized_states(self.ledger, nodes).items():
-            self._states.setdefault(node, self.ledger.nodes[node].state)
+            self.resized.setdefault(node, self.ledger.nodes[node].state)
             self.ledger.set_state(node, state)
 
     def decision(self, wake_at: float | None = None) -> Decision:
@@ -140,9 +141,9 @@ class Plan:
             self.ledger.give(job.id, job.shape, placement)
         for job in self.booked:
             self.ledger.take(job.id, job.shape, job.placement, (self._first_shares or {}).get(job))
-        for node, state in (self._states or {}).items():
+        for node, state in (self.resized or {}).items():
             self.ledger.set_state(node, state)
-        self.booked, self._states, self._extras, self._resize, self._failed = (
+        self.booked, self.resized, self._extras, self._resize, self._failed = (
             {},
             None,
             None,

@@ -132,12 +132,18 @@ class View:
         """Note a decision. It counts as applied unless `refuse` comes before the next round."""
         self._proposed = allocate
 
-    def planned(self, job: str, entry: Data) -> bool:
-        """Whether an entry is just a placement from the open plan, and so is well formed."""
-        plan, found = self._plan, self._jobs.get(job)
-        if plan is None or found is None or type(entry) is not dict or len(entry) != 1:
+    def planned(self, allocate: Data) -> bool:
+        """Whether all entries are just placements from the open plan, and so well formed."""
+        if self._plan is None or len(allocate) != len(self._plan.booked):
             return False
-        return plan.booked.get(found, False) is entry.get("placement")
+        try:
+            for job, placement in self._plan.booked.items():
+                entry = allocate[job.id]
+                if len(entry) != 1 or entry["placement"] is not placement:
+                    return False
+        except (KeyError, TypeError):
+            return False
+        return True
 
     def refuse(self, reasons: Sequence[Data]) -> None:
         self._proposed, self._refused = None, reasons
@@ -146,17 +152,20 @@ class View:
         """Take in a round's news."""
         self.now = now
         self.refusals, self._refused = self._refused, ()
-        self._commit(schedule["finished"])
+        if self._proposed or self._plan:
+            self._commit(schedule["finished"])
         jobs = self._jobs
+        self.finished, self.updated, self.arrived = [], [], []
         self.finished_at = schedule["finished_at"]
-        self.finished = finished = []
         for name in schedule["finished"]:
             job = jobs.pop(name)
-            finished.append(job)
+            self.finished.append(job)
             self.ledger.give(name, job.shape, job.placement)
             self._set_placement(job, None)
-        self.updated = [self._update(fields) for fields in schedule["updated"]]
-        self.arrived = [self._admit(fields) for fields in schedule["arrived"]]
+        for fields in schedule["updated"]:
+            self.updated.append(self._update(fields))
+        for fields in schedule["arrived"]:
+            self.arrived.append(self._admit(fields))
         if self._newcomers:
             self.arrived[:0] = [job for job in self._newcomers if job.id in jobs]
             self._newcomers = []
@@ -194,16 +203,18 @@ class View:
         return view
 
     def _commit(self, finished: Sequence[str]) -> None:
-        plan, proposed, self._plan, self._proposed = self._plan, self._proposed, None, None
-        booked = plan.booked if plan else {}
-        unplanned = []
-        for name, entry in proposed.items() if proposed else ():
-            job = self._jobs.get(name)
-            if job is not None and booked.get(job) == entry["placement"]:
+        plan, proposed = self._plan, self._proposed or {}
+        self._plan = self._proposed = None
+        booked, unplanned = plan.booked if plan else {}, []
+        for name in proposed:
+            job, placement = self._jobs.get(name), proposed[name]["placement"]
+            if job is None:
+                continue
+            if booked.get(job) == placement:
                 self._set_placement(job, booked.pop(job))
-            elif job is not None:
-                unplanned.append((job, as_placement(entry["placement"])))
-        if plan:
+            else:
+                unplanned.append((job, as_placement(placement)))
+        if plan and (booked or plan.resized):
             plan.undo()
         if unplanned:
             # In live mode, the entry for a job that finished meanwhile was dropped unchecked.
