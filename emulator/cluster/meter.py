@@ -7,6 +7,7 @@ from emulator.cluster.world import World
 from emulator.support.data import Data
 
 SAMPLES_PER_SLOT = 8
+_DERIVED = ("_world", "_length", "_samplers", "_closers", "_resources", "_pools")
 
 
 class Meter:
@@ -31,7 +32,7 @@ class Meter:
         self._offered = [0.0] * len(pools)
         self._run_used = [0.0] * len(pools)
         self._run_offered = [0.0] * len(pools)
-        self._size, self._sized_at, self._totals = 0, 0.0, [0.0] * len(pools)
+        self._size, self._sized_at, self._on_offer = 0, 0.0, [0.0] * len(pools)
         self._node_seconds = 0.0
         self._delay_seconds = 0.0
         self._submitted_before = 0
@@ -104,8 +105,8 @@ class Meter:
         """Count what was on offer up to now, and note what is from now on."""
         elapsed = self._world.now - self._sized_at
         for index, pool in self._pools:
-            self._offered[index] += self._totals[index] * elapsed
-            self._totals[index] = pool.total / UNIT
+            self._offered[index] += self._on_offer[index] * elapsed
+            self._on_offer[index] = pool.total / UNIT
         self._node_seconds += self._size * elapsed
         self._size, self._sized_at = self._world.ledger.size, self._world.now
 
@@ -117,9 +118,7 @@ class Meter:
         return shares
 
     def snapshot(self) -> Data:
-        fixed = ("_world", "_length", "_samplers", "_closers", "_resources", "_pools")
-        return {name.lstrip("_"): value for name, value in vars(self).items() if name not in fixed}
+        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
 
     def restore(self, state: Data) -> None:
-        for name, value in state.items():
-            setattr(self, name if hasattr(self, name) else f"_{name}", value)
+        vars(self).update(state)

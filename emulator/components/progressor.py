@@ -167,8 +167,8 @@ class Progressor(Component):
             return messages
         heap = world.timers.heap
         while world.unaccounted:
-            if not self._open_instant and (messages := self._begin_instant(self._grant["horizon"])):
-                return messages
+            if not self._open_instant and (stop := self._begin_instant(self._grant["horizon"])):
+                return stop
             if heap and heap[0][0] <= world.now:
                 world.fire(LATE + 1)
             if self._next_arrival <= world.now and not self._admit():
