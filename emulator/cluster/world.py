@@ -380,15 +380,13 @@ class World:
             job.settle(self.now)
         if previous := job.placement:
             self._vacate(job)
-        roles, tasks, gpus, cpus = job.shape.roles, 0, 0.0, 0.0
         for _, role_name, count in placement:
-            role = roles[role_name]
-            tasks += count
-            gpus += role.gpu * count
-            cpus += role.cpu * count
-        self.tasks += tasks
-        job.placement, job.tasks, job.gpus = placement, tasks, gpus
-        job.cpus = cpus
+            role = job.shape.roles[role_name]
+            job.tasks += count
+            job.gpus += role.gpu * count
+            job.cpus += role.cpu * count
+        self.tasks += job.tasks
+        job.placement = placement
         started = (not previous) - (not placement)
         self.placed += started
         if job.visible:
@@ -398,7 +396,9 @@ class World:
                 self._residents[node][job.id] = job
         if self._on_residents or job.shape.shares_gpus or not job.visible:
             self._note_nodes(job)
-        self.records.allocations.append((self.now, job.id, cause, gpus, job.shape.id, placement))
+        self.records.allocations.append(
+            (self.now, job.id, cause, job.gpus, job.shape.id, placement)
+        )
 
     def _vacate(self, job: Job) -> None:
         if self._residents:

@@ -91,8 +91,9 @@ class Port:
             if (former := self._peers.get(connection)) not in (None, peer):
                 messages.append(_gone(former))
             for other, known in self._peers.items():
-                if known == peer:  # it reconnected under its own name
+                if known == peer:  # a new connection has taken over its name
                     self._peers[other] = None
+                    messages.append(_gone(peer))
         frame = {"peer": peer, "frame": body.bytes, "parts": parts}
         messages.append((0.0, PEER, SCHEDULER, "frame", frame))
         if connection in self._peers:

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
+from operator import add, itemgetter
 from typing import Any
 
 from emulator.cluster.records import COMPLETED, JOB_COLUMNS, REJECTED, UNFINISHED
@@ -10,9 +12,10 @@ from emulator.support.data import Data
 from emulator.support.tally import Tally
 from emulator.version import VERSION
 
-_KIND, _STATUS, _FINISHED, _JCT, _WAIT, _RESTARTS, _GPU_SECONDS, _CPU_SECONDS = map(
-    JOB_COLUMNS.index,
-    ("kind", "status", "finished", "jct", "wait", "restarts", "gpu_seconds", "cpu_seconds"),
+_KIND, _STATUS = JOB_COLUMNS.index("kind"), JOB_COLUMNS.index("status")
+_finished, _jct, _wait, _restarts, _gpu_seconds, _cpu_seconds = (
+    itemgetter(JOB_COLUMNS.index(column))
+    for column in ("finished", "jct", "wait", "restarts", "gpu_seconds", "cpu_seconds")
 )
 Rows = Sequence[Sequence[Any]]
 
@@ -27,24 +30,22 @@ class JobTotals:
         """JCT, restarts, GPU-seconds, CPU-seconds, and the last completion."""
 
     def add(self, rows: Rows) -> None:
-        jct, restarts, gpu_seconds, cpu_seconds, last = self.sums
-        jcts, waits = [], []
-        for row in rows:
-            restarts += row[_RESTARTS]
-            gpu_seconds += row[_GPU_SECONDS]
-            cpu_seconds += row[_CPU_SECONDS]
-            if row[_STATUS] == COMPLETED:
-                jct += row[_JCT]
-                jcts.append(row[_JCT])
-                waits.append(row[_WAIT])
-                if row[_FINISHED] > last:
-                    last = row[_FINISHED]
-            else:
-                self.statuses[row[_STATUS]] += 1
-        self.sums = [jct, restarts, gpu_seconds, cpu_seconds, last]
-        self.statuses[COMPLETED] += len(jcts)
+        done = [row for row in rows if row[_STATUS] == COMPLETED]
+        self.statuses[COMPLETED] += len(done)
+        if len(done) < len(rows):
+            self.statuses.update(row[_STATUS] for row in rows if row[_STATUS] != COMPLETED)
+        jcts = list(map(_jct, done))
         self.jct.extend(jcts)
-        self.wait.extend(waits)
+        self.wait.extend(map(_wait, done))
+        # One value at a time, so that the sums do not depend on how rows were batched.
+        jct, restarts, gpu_seconds, cpu_seconds, last = self.sums
+        self.sums = [
+            reduce(add, jcts, jct),
+            reduce(add, map(_restarts, rows), restarts),
+            reduce(add, map(_gpu_seconds, rows), gpu_seconds),
+            reduce(add, map(_cpu_seconds, rows), cpu_seconds),
+            max([last, *map(_finished, done)]),
+        ]
 
     def figures(self, capacity_seconds: Data) -> Data:
         _, restarts, gpu_seconds, cpu_seconds, last = self.sums

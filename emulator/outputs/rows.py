@@ -4,36 +4,46 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import starmap
+from operator import itemgetter
 from typing import Any
 
-from emulator.cluster.records import COMPLETED
+from emulator.cluster.records import JOB_COLUMNS
+from emulator.support.data import Data
 
 _SPECIAL = re.compile(r'[",\r\n]').search
-_COMPLETED_ROW = "%s,%s,%s,%.6f,%.6f,%.6f,%.6f,%.6f,%.6f,%.6f,%d,%.6f,%.6f,%g,%d,%s,%s"
+_FORMATS = ("%s", "%s", "%s", *["%.6f"] * 7, "%d", "%.6f", "%.6f", "%g", "%d", "%s", "%s")
+"""For `JOB_COLUMNS`."""
+_COMPLETED_ROW = ",".join(_FORMATS)
+_STARTED, _JCT = JOB_COLUMNS.index("started"), JOB_COLUMNS.index("jct")
+_id, _tenant = itemgetter(JOB_COLUMNS.index("id")), itemgetter(JOB_COLUMNS.index("tenant"))
 
 
-def job_lines(rows: Iterable[Sequence[Any]], extra_columns: Sequence[str]) -> str:
-    lines = []
-    for row in rows:
-        values = tuple(row[:-1])
-        if row[2] == COMPLETED and row[4] is not None and not _SPECIAL(row[0] + row[15]):
-            line = _COMPLETED_ROW % values
-        else:
-            times = [None if value is None else float(value) for value in values[3:10]]
-            rest = (
-                values[10],
-                float(values[11]),
-                float(values[12]),
-                f"{values[13]:g}",
-                *values[14:],
-            )
-            line = ",".join(map(_cell, (*values[:3], *times, *rest)))
-        if extra_columns:
-            extras = tuple(map((row[-1] or {}).get, extra_columns))
-            numbers = _number_formats(*map(type, extras))
-            line += numbers % extras if numbers else "," + ",".join(map(_cell, extras))
-        lines.append(line)
+def job_lines(rows: Sequence[Sequence[Any]], extra_columns: Sequence[str]) -> str:
+    plain = not _SPECIAL("".join([*map(_id, rows), *map(_tenant, rows)]))
+    lines = [
+        _COMPLETED_ROW % tuple(row[:-1])
+        if plain and row[_STARTED] is not None and row[_JCT]
+        else _any_row(row)
+        for row in rows
+    ]
+    if extra_columns:
+        lines = [
+            line + _extras(row[-1], extra_columns) for line, row in zip(lines, rows, strict=True)
+        ]
     return "\n".join(lines) + "\n"
+
+
+def _any_row(row: Sequence[Any]) -> str:
+    cells = zip(_FORMATS, row, strict=False)
+    return ",".join(
+        [_cell(value) if form == "%s" or value is None else form % value for form, value in cells]
+    )
+
+
+def _extras(values: Data | None, columns: Sequence[str]) -> str:
+    extras = tuple(map((values or {}).get, columns))
+    numbers = _number_formats(*map(type, extras))
+    return numbers % extras if numbers else "," + ",".join(map(_cell, extras))
 
 
 def allocation_lines(rows: Iterable[Sequence[Any]]) -> str:

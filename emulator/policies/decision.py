@@ -53,6 +53,8 @@ def tidy_extras(payload: Data) -> Data:
         if not isinstance(counters, dict):
             raise ValueError(f"counters should be a map of numbers, not {excerpt(counters)}")
         tidy["counters"] = {_text(k): _finite(value, "a counter") for k, value in counters.items()}
+        if any(abs(value) > _LARGEST_WHOLE for value in tidy["counters"].values()):
+            raise ValueError("a counter is too large to add up")
     return tidy
 
 

@@ -153,6 +153,7 @@ def _hub_class(transport: str) -> type[Hub]:
 @contextmanager
 def _recorder(path: Path) -> Iterator[Callable[[Message], None]]:
     file, lock = AppendFile(path), threading.Lock()
+    failures: list[OSError] = []
     file.cut(max((end for _, end in read_entries(path)), default=0))
     if not file.size:
         file.write_bytes(HEADER)
@@ -161,8 +162,13 @@ def _recorder(path: Path) -> Iterator[Callable[[Message], None]]:
         # The states that a checkpoint gathers are in its own file.
         packed = pack((*message[:4], None) if message[3] == "checkpoint" else message)
         with lock:
-            file.write_bytes(packed)
-            file.flush()
+            if not failures:  # or the messages that stop the run would fail too
+                file.write_bytes(packed)
+                try:
+                    file.flush()
+                except OSError as error:
+                    failures.append(error)
+                    raise RunError(f"{path}: cannot be written: {error.strerror}") from None
 
     try:
         yield record

@@ -12,7 +12,7 @@ from emulator.hub.message import SCHEDULER
 from emulator.outputs.checkpoints import read_checkpoints
 from emulator.outputs.control import read_status
 from emulator.outputs.files import AppendFile
-from emulator.outputs.folder import RunFolder, claim, describe_run
+from emulator.outputs.folder import ENDPOINT, RunFolder, claim, describe_run
 from emulator.outputs.journal import HEADER, JOURNAL
 from emulator.outputs.lock import FolderLock
 from emulator.outputs.sink import Sink
@@ -60,6 +60,7 @@ class Resume(Launch):
 
     def _open(self, stack: ExitStack, signals: StopSignals) -> Start:
         stack.callback(self._lock.release)
+        (self._run.folder / ENDPOINT).unlink(missing_ok=True)  # the address may be another now
         return self._catch_up(self._run, stack, signals)
 
     def _catch_up(self, run: StoredRun, stack: ExitStack, signals: StopSignals) -> Start:

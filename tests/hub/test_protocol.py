@@ -167,6 +167,23 @@ def test_a_new_scheduler_gets_the_present_state_and_the_open_round(transport):
         outcome.result().check()
 
 
+def test_a_scheduler_that_comes_back_under_its_own_name_need_not_wait():
+    def named(socket):
+        socket.routing_id = b"mine"
+
+    with small_run() as (endpoint, _), Peer(endpoint, prepare=named) as before:
+        before.hello()
+        before.expect("welcome")
+        before.expect("schedule")
+        with Peer(endpoint, prepare=named) as after:
+            after.hello()
+            after.expect("welcome")
+            after.decide(after.expect("schedule"), {"a": WHOLE_NODE})
+            after.decide(after.expect("schedule"), {"b": [[1, "worker", 4]]})
+            after.decide(after.expect("schedule"))
+            assert after.expect("end")["summary"]["completed"] == 2
+
+
 def test_a_scheduler_whose_heartbeats_lapse_is_replaced():
     def attach_unless_busy():
         try:

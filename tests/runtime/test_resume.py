@@ -123,6 +123,16 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(damaged):
     assert results_of(folder) == results_of(run("demo", BASE).folder)
 
 
+def test_a_full_disk_ends_a_run_that_records_its_messages():
+    full = subprocess.run(
+        [sys.executable, "-B", ROOT / "run_emulator.py", "demo", "--set", "hub.record=true"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (90_000, 90_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert (full.returncode, "messages.bin: cannot be written" in full.stderr) == (1, True)
+
+
 @pytest.mark.parametrize("transport", ["inline", "threads"])
 def test_a_full_disk_ends_the_run_with_whole_lines_and_leaves_it_resumable(transport):
     folder, overrides = new_folder(), {**BASE, "hub.transport": transport}
