@@ -13,7 +13,7 @@ _MOST_TENANTS = 5
 def report_lines(report: Data) -> Iterator[str]:
     rows = _node_rows(report) if "nodes" in report else _trace_rows(report)
     for label, text in (*rows, *(("Warning", warning) for warning in report["warnings"])):
-        yield f"{label:<11}{text}"
+        yield f"{label:<11}" + "".join(char if char.isprintable() else "?" for char in text)
 
 
 def _amount(value: float) -> str:

@@ -1,5 +1,6 @@
 """Reading jobs from a table, given which column holds what."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -11,8 +12,8 @@ from emulator.config.sections.trace import LABEL_FIELDS, REQUEST_FIELDS
 from emulator.support.data import Data
 from emulator.support.errors import excerpt, suggest
 from emulator.workloads import log as reasons
-from emulator.workloads.log import MOST_CACHED, JobLog, rigid_request
-from emulator.workloads.table import LARGEST, Row, Table, TableFormat, column_name
+from emulator.workloads.log import DURATION, ID, LINE, MOST_CACHED, JobLog, rigid_request
+from emulator.workloads.table import LARGEST, BadRow, Row, Table, TableFormat, column_name
 from emulator.workloads.times import (
     EPOCH,
     NO_TIME,
@@ -38,7 +39,7 @@ class Layout:
     """All that `request` reads, apart from the duration."""
     time_unit: str | None = "s"
     strict: bool = False
-    """Refuse a row that lacks a value, rather than drop it."""
+    """Refuse a row that lacks a value or has a bad one, rather than drop it."""
     states_tell: bool = True
     """Whether a state such as Running means that the job has not ended."""
 
@@ -82,8 +83,17 @@ def read_request(row: Row, fields: Mapping[str, str]) -> Data:
         else:
             request[name] = row.number(column)
         if name in ("tasks", "gpus", "cpus") and request[name] > MOST_TASKS:
-            raise row.error(f"{column} {excerpt(text)} is too large")
+            raise row.bad_cell(column, "is too large")
     return rigid_request(**request)
+
+
+def _drop_totals(log: JobLog) -> None:
+    """A spreadsheet's last row may add up the others."""
+    entries = log.entries
+    if len(entries) > 2 and entries[-1][ID].lower().rstrip("s:") in ("total", "sum", "grand total"):
+        durations = [entry[DURATION] or 0 for entry in entries]
+        if durations[-1] and math.isclose(durations[-1] * 2, sum(durations), rel_tol=1e-3):
+            log.drop("a row of totals", entries.pop()[LINE])
 
 
 class _Drop(Exception):
@@ -145,6 +155,11 @@ class _Reader:
                     add(line, name, submit, duration, request, labels, start=start)
             except _Drop as drop:
                 log.drop(drop.args[0], line)
+            except BadRow as bad:
+                if layout.strict:
+                    raise
+                log.drop(bad.reason, line)
+        _drop_totals(log)
         log.rows, log.dated, log.ids_are_distinct = number, bool(self._dates), identify is None
         units = [None if self._dates else self._time_unit]
         if "duration" in at and self._length_unit not in (*units, None):
@@ -157,7 +172,7 @@ class _Reader:
         return self._table.row(self._line, self._cells)
 
     def _mend(self, cells: list[str], width: int) -> None:
-        if cells[0].startswith("#") and not (self._layout.strict and any(cells[1:])):
+        if cells[0].startswith(("#", "```")) and not (self._layout.strict and any(cells[1:])):
             raise _Drop("a comment")
         self._row()
         if len(cells) <= max(self._at.values()) and not self._layout.strict:
@@ -197,8 +212,8 @@ class _Reader:
                 start = moment(cells, start_at)
                 if start is None and not strict:
                     raise _Drop(reasons.NEVER_STARTED)
-            elif wait_at is not None and (wait := length(cells, wait_at)) is not None:
-                start = submit + wait
+            elif wait_at is not None and not cells[wait_at].startswith("-"):
+                start = None if (wait := length(cells, wait_at)) is None else submit + wait
             if end_at is not None and (end := moment(cells, end_at)) is None:
                 raise _Drop(reasons.STILL_RUNNING)
             if duration_at is not None:

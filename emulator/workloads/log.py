@@ -20,6 +20,7 @@ NO_SUBMIT = "no submit time"
 NO_DURATION = "no duration"
 BACKWARDS = "ends before it starts"
 CUT_SHORT = "not a whole record"
+TOO_WIDE = "has too many fields"
 HEADER = "repeats the header"
 
 MOST_JOBS = 20_000_000

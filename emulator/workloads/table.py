@@ -16,14 +16,25 @@ from emulator.config.schema import Params
 from emulator.config.sections.trace import TraceParams
 from emulator.support.errors import InputError, excerpt
 from emulator.support.text import TextFile
-from emulator.workloads.log import HEADER, JobLog
-from emulator.workloads.times import Dates, looks_like_date, tidy
+from emulator.workloads.log import HEADER, TOO_WIDE, JobLog
+from emulator.workloads.times import AmbiguousDate, Dates, looks_like_date, tidy
 
 DELIMITERS = ",;\t|"
 LARGEST = 1e15
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d[\d.]*,(?:\d{1,2}|\d{4,}))(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
+_THOUSANDS = re.compile(
+    r"-?[1-9]\d{0,2}(?P<mark>[,.' \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?"
+)
 _LONGEST_HEADER = 1 << 16
+
+
+class BadRow(InputError):
+    """What is wrong with one row alone. A format may drop the row for that `reason`."""
+
+    def __init__(self, message: object, reason: str = "") -> None:
+        super().__init__(str(message))
+        self.reason = reason
 
 
 def column_name(cell: str) -> str:
@@ -107,7 +118,8 @@ class Table:
             len(self.columns),
         )
         if len(cells) > width and "".join(cells[width:]).strip():
-            raise row.error(f"{len(cells)} values, but the header has {width} columns")
+            cause = f"{len(cells)} values, but the header has {width} columns"
+            raise BadRow(row.error(cause), TOO_WIDE)
         return row
 
     def rows(self) -> Iterator["Row"]:
@@ -170,31 +182,38 @@ class Row:
         """The cell without surrounding space; empty if the table has no such column."""
         return self.cells.get(column, "").strip()
 
+    def bad_cell(self, column: str, cause: str) -> "BadRow":
+        text = self.text(column)
+        shown = f"{column} {excerpt(text)}" if text else column
+        return BadRow(self.error(f"{shown} {cause}"), f"{column} {cause}")
+
     def required(self, column: str) -> str:
         if text := self.text(column):
             return text
-        raise self.error(f"{column} is missing")
+        raise self.bad_cell(column, "is missing")
 
     def number(self, column: str, *, signed: bool = False, largest: float = LARGEST) -> float:
-        text = self.required(column)
-        if _GROUPED.fullmatch(text) and ("," in text) != self.table.decimal_comma:
+        text, comma = self.required(column), self.table.decimal_comma
+        if _GROUPED.fullmatch(text) and ("," in text) != comma:
             raise self.error(f"{column} {excerpt(text)} is ambiguous; drop any thousands separator")
         try:
-            value = float(text.replace(",", ".") if self.table.decimal_comma else text)
+            value = float(text.replace(",", ".") if comma else text)
         except ValueError:
-            raise self.error(f"{column} {excerpt(text)} is not a number") from None
+            if not (grouped := _THOUSANDS.fullmatch(text)):
+                raise self.bad_cell(column, "is not a number") from None
+            value = float(text.replace(grouped["mark"], "").replace(",", "."))
         if not math.isfinite(value):
-            raise self.error(f"{column} {excerpt(text)} is not finite")
+            raise self.bad_cell(column, "is not finite")
         if value < 0 and not signed:
-            raise self.error(f"{column} {excerpt(text)} is negative")
+            raise self.bad_cell(column, "is negative")
         if abs(value) > largest:
-            raise self.error(f"{column} {excerpt(text)} is too large")
+            raise self.bad_cell(column, "is too large")
         return value
 
     def whole(self, column: str) -> int:
         value = self.number(column)
         if not value.is_integer():
-            raise self.error(f"{column} {excerpt(self.text(column))} is not a whole number")
+            raise self.bad_cell(column, "is not a whole number")
         return int(value)
 
     def flag(self, column: str) -> bool:
@@ -208,8 +227,10 @@ class Row:
         text = self.required(column)
         try:
             return self.table.dates.read(text)
-        except ValueError as error:
+        except AmbiguousDate as error:
             raise self.error(f"{column} {excerpt(text)} {error}") from None
+        except ValueError as error:
+            raise self.bad_cell(column, str(error)) from None
 
 
 class SubmitTimes:

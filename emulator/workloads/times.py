@@ -25,9 +25,17 @@ _CLOCK = re.compile(r"(?:(\d{1,6})(?:-| days?,? ))?(?:(\d{1,9}):)?(\d{1,9}):(\d\
 _LENGTH = re.compile(r"(\d{1,15}(?:\.\d+)?) ?(ns|us|ms|s|min|h|d)?")
 
 
+class AmbiguousDate(ValueError):
+    """Only the user can say which date is meant."""
+
+
 def looks_like_date(text: str) -> bool:
-    marks = ":" in text or "/" in text or text.count("-") > 1 or text.count(".") > 1
-    return marks or _DATE.fullmatch(text.lower()) is not None
+    return (
+        ":" in text
+        or "/" in text
+        or text.count("-") > 1
+        or _DATE.fullmatch(text.lower()) is not None
+    )
 
 
 def clock_length(text: str) -> float:
@@ -122,7 +130,7 @@ class Dates:
         if not orders:
             raise ValueError("is no date of the calendar")
         if len(orders) > 1:
-            raise ValueError(
+            raise AmbiguousDate(
                 "has an ambiguous order of day and month; set trace.date_order (--date-order) to "
                 + " or ".join(sorted(orders))
             )

@@ -259,3 +259,20 @@ def test_a_mapping_may_change_one_field_of_a_known_format():
 )
 def test_a_wrong_mapping_is_refused(columns, cause):
     assert cause in refusal(MAPPED, columns=columns, time_unit="s")
+
+
+def test_a_bad_value_in_a_public_format_costs_only_its_row():
+    rows = "2,1,9,5,m,-7,1\n3,x,9,5,m,7,1\n4,1,inf,5,m,7,1\n5,1,9,5,m,7,1,1\n"
+    assert read(SAMPLES["tiresias"] + rows).log.dropped_lines == {
+        "duration is negative": [4],
+        "num_gpu is not a number": [5],
+        "submit_time is not finite": [6],
+        "has too many fields": [7],
+    }
+
+
+def test_pais_header_file_gives_the_order_of_columns():
+    write("a,w,1.0,Terminated,100.0,150.0,100.0,50.0,8.0,T4\n", "pai_task_table.csv")
+    names = "job_name,task_name,inst_num,status,start_time,end_time"
+    write(f"{names},plan_cpu,plan_gpu,plan_mem,gpu_type\n", "pai_task_table.header")
+    assert jobs(PAI_JOBS, "gpus", "mem") == [(0.5, 8)]

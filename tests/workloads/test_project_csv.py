@@ -160,3 +160,14 @@ def test_an_unknown_or_circular_dependency_is_refused():
 
 def test_a_job_does_not_wait_for_one_that_is_left_out():
     assert jobs(dependencies("", "a", "a|b"), "after", where="id!=a") == [(None,), (["b"],)]
+
+
+@pytest.mark.parametrize("number", ["1,500.5", "1.500,5", "1 500,5", "1'500.5"])
+def test_thousands_separators_are_read_where_they_are_beyond_doubt(number):
+    assert jobs(f'{HEADER}a,0,1,"{number}"\n', "duration") == [(1500.5,)]
+
+
+def test_a_row_of_totals_is_dropped_but_not_a_job_of_that_name():
+    rows = HEADER + "a,0,1,10\nb,5,2,20\n"
+    assert read(rows + "Total,5,3,30\n").log.dropped_lines == {"a row of totals": [4]}
+    assert len(jobs(rows + "total,5,3,7\n")) == 3

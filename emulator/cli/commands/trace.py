@@ -1,4 +1,5 @@
 import inspect
+import io
 import json
 import os
 import sys
@@ -161,6 +162,8 @@ def _unused(target: Path | None, out: Path | None) -> Path | None:
 def _write(jobs: "Jobs", count: int, path: Path | None, notes: list[str]) -> None:
     from emulator.workloads.writing import write_csv, write_csv_file
 
+    if path is None and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     left_out = write_csv_file(jobs, path) if path else write_csv(jobs, sys.stdout)
     if left_out:
         notes = [*notes, f"the project's CSV has no column for {', '.join(left_out)}"]

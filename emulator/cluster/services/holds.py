@@ -30,7 +30,9 @@ class Holds(Service):
     """It works below the scheduler, so it binds every policy, attached ones too."""
 
     name = "holds"
-    columns = ("eligible", "quota_wait", "after")
+    columns: tuple[str, ...] = ("eligible", "quota_wait")
+    remembers = False
+    """Whether it keeps every job's outcome, which only dependencies need."""
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -53,7 +55,7 @@ class Holds(Service):
 
     @classmethod
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
-        return "after" in fields or "eligible" in fields or params.has(QuotaParams)
+        return "after" not in fields and ("eligible" in fields or params.has(QuotaParams))
 
     def job_submitted(self, job: Job) -> None:
         if not job.visible:  # its kind places it, without the scheduler
@@ -100,7 +102,8 @@ class Holds(Service):
             self._changed = True
             if self._quotas and released is not None:
                 self._quotas.end(job)
-            self._outcomes[job.id] = status == COMPLETED
+            if self.remembers:
+                self._outcomes[job.id] = status == COMPLETED
             for name in self._dependents.pop(job.id, ()):
                 self._parent_ended(name, job.id, status == COMPLETED)
         until = self.world.now if released is None else released

@@ -110,9 +110,17 @@ class Reservation:
 
     def spares(self, job: JobView) -> bool:
         """A quick test, false only when the job would certainly delay the reservation."""
-        if self._future:
-            return True
-        return all(self._spare[r] >= amount for r, amount in job.shape.totals.items())
+        if self._future is None:
+            return all(self._spare[r] >= amount for r, amount in job.shape.totals.items())
+        shapes, pools = (self._job.shape, job.shape), self._future.pools
+        if self.time == math.inf:
+            return False
+        for resource, amount in job.shape.totals.items():
+            if resource == "gpu" and (shapes[0].shares_gpus or shapes[1].shares_gpus):
+                continue  # what is spare leaves out the gaps on shared devices
+            if pools[resource].spare < amount + shapes[0].totals.get(resource, 0):
+                return False
+        return True
 
     def make_way(self, job: JobView, placement: Placement) -> bool:
         """Let a job hold a placement beyond the reserved time, unless that would delay it."""

@@ -69,16 +69,23 @@ def _gang(parts: list[tuple[int, float, float, float, str]]) -> Data:
 def _table(file: TextFile, columns: list[str]) -> Table | None:
     """The file as that table, with its header or, as published, without."""
     for number, delimiter, cells in headers(file):
-        if cells == columns:
-            return Table(file.path, file, delimiter, columns, number)
+        if set(cells) - {""} == set(columns):
+            return Table(file.path, file, delimiter, cells, number)
         if len(cells) == len(columns) and cells[4]:
             timed = cells[4].replace(",", "").replace(".", "").isdecimal()
             if timed and cells[3] in _STATES and not cells[1].isdecimal():
                 first = next(n for n, line in enumerate(file.head) if _is_record(line, delimiter))
-                return Table(file.path, file, delimiter, columns, first)
+                return Table(file.path, file, delimiter, _ordered(file.path, columns), first)
             if not timed:
                 break  # another table's header
     return None
+
+
+def _ordered(path: Path, columns: list[str]) -> list[str]:
+    """The columns in the order of the table's `.header` file, if that is at hand."""
+    beside = path.with_name(path.name.partition(".")[0] + ".header")
+    found = headers(TextFile(beside)) if beside.is_file() else ()
+    return next((cells for _, _, cells in found if sorted(cells) == sorted(columns)), columns)
 
 
 def _is_record(line: str, delimiter: str) -> bool:

@@ -13,4 +13,4 @@ _LAYOUT = Layout(
     }
 )
 
-FORMAT = _LAYOUT.format("tiresias", "num_gpu", "submit_time", "duration", "iterations")
+FORMAT = _LAYOUT.format("tiresias", "num_gpu", "submit_time", "duration")

@@ -5,13 +5,13 @@ from operator import itemgetter
 from typing import Any
 
 from emulator.support.data import Data
-from emulator.support.errors import InputError, excerpt
+from emulator.support.errors import excerpt
 from emulator.workloads import log as reasons
 from emulator.workloads.log import MOST_CACHED, MOST_JOBS, labelled
 from emulator.workloads.slurm import values
 from emulator.workloads.slurm.records import Records
 from emulator.workloads.table import Table
-from emulator.workloads.times import EPOCH, NO_TIME, clock_length
+from emulator.workloads.times import EPOCH, NO_TIME, AmbiguousDate, clock_length
 
 _TIMES = ("submit", "start", "end", "eligible")
 Times = tuple[float, float | None, float, float | None]
@@ -62,7 +62,7 @@ class JobReader:
         for line, cells in records:
             rows += 1
             if len(cells) != width:
-                log.drop(reasons.CUT_SHORT if len(cells) < width else "has too many fields", line)
+                log.drop(reasons.CUT_SHORT if len(cells) < width else reasons.TOO_WIDE, line)
                 continue
             cells.append("")
             name = cells[id_at].strip()
@@ -166,11 +166,9 @@ class JobReader:
             return float(text) or None
         try:
             return self._table.dates.read(text)
-        except ValueError as error:
-            if "ambiguous" in str(error):
-                raise InputError(
-                    f"{self._table.path}: line {line}: {column} {excerpt(text)} {error}"
-                ) from None
+        except AmbiguousDate as error:
+            raise self._table.row(line, []).error(f"{column} {excerpt(text)} {error}") from None
+        except ValueError:
             raise _Drop(f"its {column} time cannot be read") from None
 
 
