@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from emulator.cluster.placers import Placer
 from emulator.policies.indexes import Entry, Key
 from emulator.policies.job_view import JobView
+from emulator.policies.openings import Starter
 from emulator.policies.plan import Plan
 from emulator.policies.view import View
 
@@ -41,9 +42,10 @@ def start_until_blocked(plan: Plan, jobs: Iterable[JobView], placer: Placer) -> 
 
 def start_skipping(view: View, plan: Plan, key: Key, placer: Placer) -> None:
     """Start waiting jobs in order of `key`, passing over those that do not fit."""
-    for job in view.waiting_by(key).scan(plan.may_fit):
+    starter = Starter(plan, placer)
+    for job in view.waiting_by(key).scan(starter.may_fit):
         if not plan.placement(job):
-            plan.place(job, placer)
+            starter.place(job)
 
 
 def start_preempting(view: View, plan: Plan, key: Key, placer: Placer) -> None:

@@ -12,7 +12,7 @@ from emulator.config.sections.trace import LABEL_FIELDS, REQUEST_FIELDS
 from emulator.support.data import Data
 from emulator.support.errors import excerpt, suggest
 from emulator.workloads import log as reasons
-from emulator.workloads.log import DURATION, ID, LINE, MOST_CACHED, JobLog, rigid_request
+from emulator.workloads.log import DURATION, ID, LINE, MOST_CACHED, REQUEST, JobLog, rigid_request
 from emulator.workloads.table import LARGEST, BadRow, Row, Table, TableFormat, column_name
 from emulator.workloads.times import (
     EPOCH,
@@ -25,6 +25,7 @@ from emulator.workloads.times import (
 )
 
 MOST_TASKS = 10**7
+_TOTALS = ("total", "sum", "grand total")
 _WAITING = ("pending", "waiting", "queued")
 _RUNNING = ("running", "suspended")
 
@@ -40,6 +41,8 @@ class Layout:
     time_unit: str | None = "s"
     strict: bool = False
     """Refuse a row that lacks a value or has a bad one, rather than drop it."""
+    dated: bool = False
+    """Whether the format is published with dates."""
     states_tell: bool = True
     """Whether a state such as Running means that the job has not ended."""
 
@@ -89,11 +92,14 @@ def read_request(row: Row, fields: Mapping[str, str]) -> Data:
 
 def _drop_totals(log: JobLog) -> None:
     """A spreadsheet's last row may add up the others."""
-    entries = log.entries
-    if len(entries) > 2 and entries[-1][ID].lower().rstrip("s:") in ("total", "sum", "grand total"):
-        durations = [entry[DURATION] or 0 for entry in entries]
-        if durations[-1] and math.isclose(durations[-1] * 2, sum(durations), rel_tol=1e-3):
-            log.drop("a row of totals", entries.pop()[LINE])
+    if len(log.entries) < 3 or log.entries[-1][ID].lower().rstrip("s:") not in _TOTALS:
+        return
+    *others, last = ({"duration": entry[DURATION], **entry[REQUEST]} for entry in log.entries)
+    sizes = ["duration"] if last["duration"] else [k for k, v in last.items() if type(v) is float]
+    if any(
+        math.isclose(last[k], sum(row.get(k) or 0 for row in others), rel_tol=1e-3) for k in sizes
+    ):
+        log.drop("a row of totals", log.entries.pop()[LINE])
 
 
 class _Drop(Exception):
@@ -271,6 +277,11 @@ class _Reader:
         is_date = looks_like_date(text)
         value = row.date(column) if is_date else self._scaled(row, column, self._time_unit)
         if self._dates is None:
+            if self._layout.dated and 3e4 < value < 6e4 and not self._table.settings.time_unit:
+                raise row.error(
+                    f"{column} {excerpt(text)} looks like a spreadsheet's count of days; if so, set"
+                    " trace.time_unit to d and trace.duration_unit to s, or else the first to s"
+                )
             self._dates = is_date
             self._plain_dates = is_date and self._table.dates.plain
             self._plain_times = self._is_plain(self._time_unit) and not is_date

@@ -1,7 +1,10 @@
 """Priorities, and the constraints and speeds of real clusters."""
 
+from random import Random
+
 import pytest
 
+from emulator.cluster.placers import find_placement
 from tests.helpers import emulate, finished_jobs, rigid
 
 
@@ -60,3 +63,46 @@ def test_a_gpu_type_is_a_constraint_and_speeds_only_the_jobs_that_use_it():
 def test_a_job_may_need_one_node_or_whole_nodes(need, start):
     specs = [rigid(name, 0, 3, 10) for name in "ab"] + [rigid("c", 0, 2, 10, **need)]
     assert times("started", specs, {"cluster.nodes": 2})["c"] == start
+
+
+def test_a_long_job_is_backfilled_away_from_the_reserved_node():
+    specs = [rigid("a", 0, 3, 100), rigid("b", 0, 2, 900), rigid("wide", 1, 4, 10, max_nodes=1)]
+    overrides = {"cluster.nodes": 2, "scheduler.policy": "backfill"}
+    found = times("started", [*specs, rigid("long", 2, 1, 500)], overrides)
+    assert (found["long"], found["wide"]) == (2, 100)
+
+
+def unlike_jobs(seed, count=25):
+    random = Random(seed)
+    needs = ({}, {}, {"max_nodes": 1}, {"max_nodes": 2}, {"exclusive": True}, {"gpu_types": "a"})
+    gpus = random.choice(([1, 2, 4], [0, 0.5, 1, 3]))
+    return [
+        rigid(f"j{n}", 0, random.choice(gpus), random.randint(1, 99), **random.choice(needs))
+        | ({"cpus": random.randint(1, 8)} if 0 in gpus else {})
+        for n in range(count)
+    ]
+
+
+UNLIKE = {"cluster": {"gpu": 4, "cpu": 12, "groups": [{"nodes": 2, "gpu_type": "a"}, {"nodes": 2}]}}
+
+
+def test_backfilling_never_delays_the_first_blocked_job_whatever_jobs_need():
+    overtaken = 0
+    for seed in range(60):
+        fifo, backfill = (
+            times("started", unlike_jobs(seed), {"scheduler.policy": policy}, UNLIKE)
+            for policy in ("fifo", "backfill")
+        )
+        blocked = next(name for spec in unlike_jobs(seed) if fifo[name := spec["id"]])
+        assert backfill[blocked] <= fifo[blocked], seed
+        overtaken += any(start == 0 < fifo[name] for name, start in backfill.items())
+    assert overtaken > 30
+
+
+def test_a_policy_that_skips_leaves_no_job_waiting_that_would_fit():
+    for seed in range(10):
+        run = emulate(unlike_jobs(seed), {"scheduler.policy": "sjf"}, params=UNLIKE)
+        while run.next_decision() is not None:
+            run.decide()
+            waiting = [job for job in run.world.jobs.values() if not job.placement]
+            assert not any(find_placement(run.world.ledger, job.shape) for job in waiting)

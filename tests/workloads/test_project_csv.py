@@ -171,3 +171,11 @@ def test_a_row_of_totals_is_dropped_but_not_a_job_of_that_name():
     rows = HEADER + "a,0,1,10\nb,5,2,20\n"
     assert read(rows + "Total,5,3,30\n").log.dropped_lines == {"a row of totals": [4]}
     assert len(jobs(rows + "total,5,3,7\n")) == 3
+    assert len(jobs("id,submit,work\na,0,2\nb,1,3\nTotal,1,5\n")) == 2
+
+
+def test_dates_that_a_spreadsheet_turned_into_days_are_not_taken_for_seconds():
+    text = f"{PHILLY}43017.25,66,1,x\n43017.5,66,1,x\n"
+    assert "count of days" in refusal(text)
+    found = jobs(text, "submit", "duration", time_unit="d", duration_unit="s")
+    assert found == [(0, 66), (21600, 66)]

@@ -8,6 +8,7 @@ from emulator.cluster.placers import Placer
 from emulator.config.fields import setting
 from emulator.policies import Decision, Plan, View
 from emulator.policies.indexes import amounts
+from emulator.policies.openings import Starter
 from emulator.policies.ordering import by_submission
 from emulator.policies.rigid.base import RigidOptions, RigidPolicy
 from emulator.support.data import Data
@@ -35,8 +36,9 @@ def start_by_tenant(
 ) -> None:
     """Start the earliest job that fits of the tenant that ranks lowest, until none fits."""
     waiting = view.waiting_by(by_submission, per_tenant=True)
-    for job in waiting.scan(plan.may_fit, lambda job: rank(job.tenant)):
-        if plan.place(job, placer):
+    starter = Starter(plan, placer)
+    for job in waiting.scan(starter.may_fit, lambda job: rank(job.tenant)):
+        if starter.place(job):
             shares.grant(job.tenant, amounts(job.shape, plan.placement(job)))
 
 

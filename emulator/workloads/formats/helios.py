@@ -25,7 +25,9 @@ def _acme_request(row: Row) -> Data:
     return request
 
 
-_HELIOS = Layout({**_FIELDS, **_REQUEST, "tenant": "vc"})
-_ACME = Layout({**_FIELDS, "tenant": "user"}, _acme_request, (*_REQUEST.values(), _POD_MEMORY))
+_HELIOS = Layout({**_FIELDS, **_REQUEST, "tenant": "vc"}, dated=True)
+_ACME = Layout(
+    {**_FIELDS, "tenant": "user"}, _acme_request, (*_REQUEST.values(), _POD_MEMORY), dated=True
+)
 
 FORMATS = (_HELIOS.format("helios", *_TELLING), _ACME.format("acme", *_TELLING, "type"))

@@ -5,6 +5,7 @@ from emulator.workloads.layout import Layout
 _POLLUX = Layout(
     {"submit": "timestamp", "duration": "duration", "gpus": "num_gpus", "tenant": "cluster"},
     strict=True,
+    dated=True,
 )
 _LUMOS = Layout(
     {
