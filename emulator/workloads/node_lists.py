@@ -18,7 +18,6 @@ from emulator.workloads.table import Row, Table, headers
 
 SINFO = "sinfo -N -h -o '%N|%c|%m|%G'"
 _LARGEST = 1e9
-_SINFO_LINE = re.compile(r"\s*[^|\s]+\s*\|\s*\d+\+?\s*\|\s*\d+\+?\s*\|")
 _PAI_COLUMNS = ["machine", "gpu_type", "cap_cpu", "cap_mem", "cap_gpu"]
 _HELIOS_NODE = 8
 
@@ -93,6 +92,9 @@ def read_node_list(path: Path) -> NodeList | None:
     seen: dict[str, Machine] = {}
     total = 0
     for row, name, machine, count in rows:
+        if name.lower() == "total":
+            nodes.notes.append(f"skipped the totals on line {row.line}")
+            continue
         if name and name in seen:  # once for each of its partitions
             if seen[name] != machine:
                 raise row.error(f"node {excerpt(name)} is listed before with other resources")
@@ -114,9 +116,9 @@ Rows = Iterator[tuple[Row, str, Machine, int]]
 def _rows(file: TextFile, notes: list[str]) -> Rows | None:
     for number, delimiter, cells in headers(file):
         table = Table(file.path, file, delimiter, cells, number)
-        if delimiter == "|" and _SINFO_LINE.match(file.head[number - 1]):
+        if _is_sinfo(cells):
             columns = ["name", "cpus", "memory", "gres", *[""] * (len(cells) - 4)]
-            return _sinfo(Table(file.path, file, "|", columns, number - 1), notes)
+            return _sinfo(Table(file.path, file, delimiter, columns, number - 1), notes)
         if {"date", "total"} <= set(cells):
             return _helios(table, notes)
         for layout in _TABLES:
@@ -128,11 +130,20 @@ def _rows(file: TextFile, notes: list[str]) -> Rows | None:
     return None
 
 
+def _is_sinfo(cells: list[str]) -> bool:
+    """Loosely, so that a first line with a bad number is refused, not taken for a title."""
+    if len(cells) < 4 or any(cells[4:]) or not any(cell[:1].isdecimal() for cell in cells[1:3]):
+        return False
+    return cells[3] in ("", "(null)") or bool(re.match(r"[a-z]\w*:", cells[3]))
+
+
 def _amount(row: Row, column: str, per_unit: int = 1) -> float | None:
     return row.number(column, largest=_LARGEST) / per_unit if row.text(column) else None
 
 
 def _listed(row: Row, columns: _Columns) -> tuple[Row, str, Machine, int]:
+    if not row.text(columns.cpu):
+        row.required(columns.gpu)
     gpus = row.whole(columns.gpu) if _amount(row, columns.gpu) else 0
     machine = Machine(
         gpus,

@@ -89,7 +89,9 @@ def test_an_existing_file_is_never_overwritten():
     assert Path("trace.txt").read_text() == SAMPLES["swf"]
 
 
-@pytest.mark.parametrize("params", ["demo", "dl2", "pollux", "deepboot", "redundancy", "metanet"])
+@pytest.mark.parametrize(
+    "params", ["demo", "optimus", "dl2", "pollux", "deepboot", "redundancy", "metanet"]
+)
 def test_a_generated_trace_reads_back_as_the_workload(params):
     trace("generate", params, "out.csv", "--set", "workload.jobs=20")
     drawn = open_workload(load_params(params, {"workload.jobs": 20}))

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from emulator.cluster.placers import find_placement
+from emulator.policies.openings import Openings
 from tests.helpers import emulate, finished_jobs, rigid
 
 
@@ -99,10 +100,14 @@ def test_backfilling_never_delays_the_first_blocked_job_whatever_jobs_need():
     assert overtaken > 30
 
 
-def test_a_policy_that_skips_leaves_no_job_waiting_that_would_fit():
+def test_no_job_that_would_fit_is_ruled_out_without_a_search():
+    ruled_out = 0
     for seed in range(10):
-        run = emulate(unlike_jobs(seed), {"scheduler.policy": "sjf"}, params=UNLIKE)
-        while run.next_decision() is not None:
+        run = emulate(unlike_jobs(seed), params=UNLIKE)
+        while (view := run.next_decision()) is not None:
+            openings = Openings(view.ledger)
+            hopeless = [job for job in view.waiting if not openings.admit(job.shape)]
+            assert not any(find_placement(view.ledger, job.shape) for job in hopeless)
+            ruled_out += len(hopeless)
             run.decide()
-            waiting = [job for job in run.world.jobs.values() if not job.placement]
-            assert not any(find_placement(run.world.ledger, job.shape) for job in waiting)
+    assert ruled_out > 100

@@ -69,6 +69,8 @@ def test_a_node_list_replaces_the_nodes_of_the_params(listed, expected):
         ("name,gpu\na,-1\n", "line 2: gpu '-1' is negative"),
         ("nodes,gpu\n2000000,1\n", "over 1,000,000 nodes"),
         ("name,gpu\n", "no nodes"),
+        ("name,gpu\na,8\nb,\n", "line 3: gpu is missing"),
+        ("n1|N/A|1024|(null)\nn2|8|1024|(null)\n", "line 1: cpus 'N/A' is not a number"),
     ],
 )
 def test_a_bad_node_list_is_refused(listed, cause):
