@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from emulator.version import VERSION
 
 if TYPE_CHECKING:
-    from emulator.analysis.results import Result, run
+    from emulator.analysis.results import Result, load, run
     from emulator.config.fields import setting
     from emulator.policies import (
         Decision,
@@ -41,6 +41,7 @@ __all__ = [
     "best_fit",
     "emptiest_first",
     "first_fit",
+    "load",
     "run",
     "setting",
     "spread",
@@ -48,7 +49,7 @@ __all__ = [
 
 # Names load on first use, so that a command pays only for what it needs.
 _HOMES = {
-    "analysis.results": ("Result", "run"),
+    "analysis.results": ("Result", "load", "run"),
     "config.fields": ("setting",),
     "runtime.attach": ("attach",),
     "runtime.emulation": ("Emulation",),

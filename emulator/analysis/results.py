@@ -1,50 +1,196 @@
 """A run's outputs as tables."""
 
-import json
+import io
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from emulator.analysis import reading
+from emulator.cluster.records import ALLOCATION_COLUMNS, JOB_COLUMNS
 from emulator.config.loading import Overrides, ParamsSource
-from emulator.outputs.folder import ALLOCATIONS, JOBS, STATS
-from emulator.runtime.launch import Launch
-from emulator.runtime.setup import Setup, load_params
+from emulator.outputs.figures import JobTotals
+from emulator.outputs.folder import ALLOCATIONS, CLUSTER, JOBS, MANIFEST, PARAMS, STATS, SUMMARY
+from emulator.outputs.lock import is_locked
 from emulator.support.data import Data
+from emulator.support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+RUNNING, INCOMPLETE = "running", "incomplete"
+"""The statuses of a run that has no summary: still going, or cut short."""
+
+_TEXT_COLUMNS = ("id", "kind", "status", "tenant", "reason", "job", "cause", "placement")
+
 
 class Result:
-    """The summary, and pandas tables that are read when first used."""
+    """The summary, and pandas tables. Each is read when first used, and not again."""
 
-    def __init__(self, folder: Path, summary: Data) -> None:
+    def __init__(self, folder: Path, summary: Data | None = None, stats_name: str = STATS) -> None:
         self.folder = folder.resolve()
-        self.summary = summary
+        self._stats_file = self.folder / stats_name
+        if summary is not None:
+            self.summary = summary
 
     def __repr__(self) -> str:
         return f"<Result of {self.folder}: {self.summary['status']}>"
 
     @cached_property
+    def summary(self) -> Data:
+        """`summary.json`, or while there is none, the same figures for the run so far."""
+        running = is_locked(self.folder)
+        written = reading.read_json(self.folder / SUMMARY)
+        if written and "status" not in written:
+            raise InputError(f"{self.folder / SUMMARY}: this is not the summary of a run")
+        # A run that is being resumed may still have the summary of its interruption.
+        if written and (not running or written["status"] == "finished"):
+            return written
+        return self._summary_so_far(RUNNING if running else INCOMPLETE)
+
+    @cached_property
+    def about(self) -> Data:
+        """`run.json`: what was known when the run began. Empty for a run of Optimus itself."""
+        return reading.read_json(self.folder / MANIFEST)
+
+    @cached_property
+    def params(self) -> Data:
+        return reading.read_toml(self.folder / PARAMS)
+
+    @cached_property
     def jobs(self) -> "pd.DataFrame":
-        return self._csv(JOBS, ("id", "tenant", "reason"))
+        return self.table(JOBS, JOB_COLUMNS)
 
     @cached_property
     def allocations(self) -> "pd.DataFrame":
-        return self._csv(ALLOCATIONS, ("job", "placement"))
+        return self.table(ALLOCATIONS, ALLOCATION_COLUMNS)
 
     @cached_property
     def stats(self) -> "pd.DataFrame":
         """`exp-stats.txt`, a row a timeslot."""
         import pandas as pd
 
-        with (self.folder / STATS).open(encoding="utf-8") as lines:
-            return pd.DataFrame([json.loads(line) for line in lines])
+        lines = reading.read_records(self._stats_file)
+        for number, line in enumerate(lines, 1):
+            # Optimus itself has only the wall clock.
+            time = line.setdefault("time", line.get("runtime"))
+            if not reading.is_number(time) or "timeslot" not in line:
+                raise InputError(f"{self._stats_file}: line {number}: has no timeslot with a time")
+        return pd.DataFrame(lines) if lines else pd.DataFrame({"timeslot": [], "time": []})
 
-    def _csv(self, name: str, text_columns: tuple[str, ...]) -> "pd.DataFrame":
+    @cached_property
+    def cluster(self) -> list[Data]:
+        """The lines of `cluster.jsonl`: each state of each node, and each shape of job."""
+        return reading.read_records(self.folder / CLUSTER)
+
+    @cached_property
+    def nodes(self) -> "pd.DataFrame":
+        """A row for each node at the start, and for each change to it."""
         import pandas as pd
 
-        return pd.read_csv(self.folder / name, converters=dict.fromkeys(text_columns, str))
+        latest: dict[int, Data] = {}
+        changes = ((line["time"], reading.node_after(line, latest)) for line in self.cluster)
+        rows = [{"time": time, **node} for time, node in changes if node]
+        return pd.DataFrame([reading.flatten(row) for row in rows]).rename(columns={"id": "node"})
+
+    @cached_property
+    def waits(self) -> "pd.DataFrame":
+        """Each job's `wait + stall_time` by cause, in seconds, as `explain` splits it."""
+        from emulator.analysis.explain.causes import causes_table
+        from emulator.analysis.history import History
+
+        return causes_table(History(self))
+
+    def table(self, name: str, columns: tuple[str, ...]) -> "pd.DataFrame":
+        """A CSV file of the folder, which has at least these columns."""
+        import pandas as pd
+
+        path = self.folder / name
+        text = reading.whole_rows(reading.read_text(path)) or ",".join(columns) + "\n"
+        texts = [column for column in columns if column in _TEXT_COLUMNS]
+        try:
+            # Only an empty cell is missing: a job may be called NA.
+            table = pd.read_csv(
+                io.StringIO(text),
+                dtype=dict.fromkeys(texts, str),
+                keep_default_na=False,
+                na_values=[""],
+                index_col=False,
+                low_memory=False,
+            )
+        except ValueError as error:
+            raise InputError(f"{path}: not valid CSV: {str(error).strip()}") from None
+        for column in columns:
+            if column not in table:
+                raise InputError(f"{path}: line 1: there is no column {column}")
+            if column in texts:
+                table[column] = table[column].fillna("")
+            elif table[column].dtype.kind not in "if":
+                numbers = pd.to_numeric(table[column], errors="coerce").astype(float)
+                if (bad := numbers.isna() & table[column].notna()).any():
+                    raise InputError(f"{path}: line {bad.argmax() + 2}: {column} is not a number")
+                table[column] = numbers
+        return table
+
+    def _summary_so_far(self, status: str) -> Data:
+        import numpy as np
+
+        stats = self.stats
+        last: Data = {str(k): v for k, v in stats.iloc[-1].to_dict().items()} if len(stats) else {}
+        totals = JobTotals()
+        totals.add(list(self.jobs[list(JOB_COLUMNS)].itertuples(index=False)))
+        lengths = np.diff(stats["time"].to_numpy(float), prepend=0.0)
+        summary: Data = {
+            "status": status,
+            "policy": last.get("JOB_SCHEDULER", ""),
+            **{
+                key: self.about[key]
+                for key in ("policy", "seed", "trace_hash")
+                if key in self.about
+            },
+            **totals.figures({}),
+            "utilisation": {
+                resource: round(float(np.average(stats[column], weights=lengths)), 6)
+                for resource in ("gpu", "cpu", "mem", "bw")
+                if (column := f"cluster_{resource}_util") in stats and lengths.sum() > 0
+            },
+            "time": last.get("time", 0.0),
+            "slots": len(stats),
+        }
+        submitted = last.get("num_submit_jobs", 0) + last.get("num_rejected_jobs", 0)
+        summary["jobs"] = max(summary["jobs"], int(submitted))
+        if not self.about:
+            summary |= _optimus_figures(last)
+        summary["unfinished"] = summary["jobs"] - summary["completed"] - summary["rejected"]
+        return summary
+
+
+def _optimus_figures(last: Data) -> Data:
+    """What the last line says, in which -1 stands for "not yet"."""
+    names = {"avg_jct": "avg_completion_time", "makespan": "makespan"}
+    figures = {name: last[key] for name, key in names.items() if last.get(key, -1) >= 0}
+    if "makespan" in figures:
+        figures["status"] = "finished"
+    return figures | {"completed": int(last.get("num_completed_jobs", 0))}
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """Open a run, finished or not. Call it again to see what a running one has added.
+
+    It also takes an `exp-stats.txt` of the original Optimus, or the folder that holds one.
+    """
+    path = Path(folder)
+    if reading.is_run(path):
+        return Result(path)
+    if os.path.isfile(path):
+        if path.name != STATS and reading.is_run(path.parent) and path.suffix != ".txt":
+            raise InputError(f"{path}: give the run's folder, {path.parent}")
+        result = Result(path.parent, stats_name=path.name)
+        if result.stats.empty and path.name != STATS:
+            raise InputError(f"{path}: this is neither a run folder nor an {STATS}")
+        return result
+    cause = f"not a run folder: it has no {STATS}" if os.path.isdir(path) else "no such folder"
+    raise InputError(f"{path}: {cause}")
 
 
 def run(
@@ -55,6 +201,9 @@ def run(
     Raises `InputError` before anything is written. `RunError` and `KeyboardInterrupt` come once
     the outputs so far are.
     """
+    from emulator.runtime.launch import Launch
+    from emulator.runtime.setup import Setup, load_params
+
     setup = Setup.of(load_params(params, overrides))
     outcome = Launch(setup, None if out is None else Path(out)).run()
     outcome.check()

@@ -1,0 +1,108 @@
+"""Splitting the time in which jobs did not advance by its cause."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from emulator.analysis.explain.fit import (
+    FRAGMENTATION,
+    NO_CAPACITY,
+    PASSED_OVER,
+    Timeline,
+    Verdict,
+    pieces,
+    timelines,
+)
+from emulator.analysis.history import DIGITS, History, Span
+from emulator.cluster.records import REJECTED
+from emulator.support.data import Data
+
+QUOTA, NOT_ELIGIBLE, RESTARTING = "quota", "not_eligible", "restarting"
+CAUSES = {
+    NO_CAPACITY: "no capacity",
+    FRAGMENTATION: "fragmentation",
+    QUOTA: "quota",
+    PASSED_OVER: "passed over",
+    NOT_ELIGIBLE: "not eligible",
+    RESTARTING: "restarting",
+}
+
+Piece = tuple[float, float, Verdict]
+
+
+@dataclass
+class Waits:
+    """When a job had no placement."""
+
+    held: list[Piece] = field(default_factory=list)
+    """Out of the scheduler's sight."""
+    queued: list[Span] = field(default_factory=list)
+
+    def pieces(self, timeline: Timeline) -> list[Piece]:
+        return self.held + [piece for span in self.queued for piece in pieces(timeline, span)]
+
+
+def waits_of(history: History, job: Data) -> Waits:
+    """`job` is a row of `jobs.csv`."""
+    submitted: float = job["submitted"]
+    end = round(submitted + job["wait"], DIGITS) if job["status"] == REJECTED else history.end
+    eligible = float(job.get("eligible", submitted))
+    if math.isnan(eligible):
+        eligible = end
+    quota_from = eligible - job["quota_wait"] if job.get("quota_wait", 0) > 0 else eligible
+    if quota_from - submitted < 2 * 10**-DIGITS:
+        quota_from = submitted
+    waits = Waits()
+    for start, stop in history.unplaced(job["id"], submitted, end):
+        for low, high, cause in ((start, quota_from, NOT_ELIGIBLE), (quota_from, eligible, QUOTA)):
+            if max(start, low) < min(stop, high):
+                waits.held.append((max(start, low), min(stop, high), Verdict(cause)))
+        if max(start, eligible) < stop:
+            waits.queued.append((max(start, eligible), stop))
+    if job["kind"] == "inference" and _cluster_places_requests(history.run.params):
+        waits.held += [(*span, Verdict(NO_CAPACITY, "gpu")) for span in waits.queued]
+        waits.queued = []
+    return waits
+
+
+def _cluster_places_requests(params: Data) -> bool:
+    """It then starts a request as soon as there is a GPU that the request may have."""
+    joint = params.get("scheduler", {}).get("options", {}).get("joint")
+    return not joint and params.get("inference", {}).get("placement") != "scheduler"
+
+
+def all_waits(history: History) -> list[tuple[Data, Waits]]:
+    """For each job that spent any time unplaced."""
+    jobs = history.run.jobs
+    jobs = jobs[(jobs["wait"] > 0) & jobs["shape"].isin(history.shapes)]
+    wanted = ["id", "kind", "status", "submitted", "wait", "shape", "eligible", "quota_wait"]
+    columns = {name: jobs[name].tolist() for name in wanted if name in jobs}
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return [(job, waits_of(history, job)) for job in rows]
+
+
+def causes_table(history: History) -> pd.DataFrame:
+    """Seconds by cause, a row for each row of `jobs.csv`."""
+    jobs = history.run.jobs
+    place = {name: index for index, name in enumerate(jobs["id"].tolist())}
+    seconds = {cause: np.zeros(len(jobs)) for cause in CAUSES}
+    seconds[RESTARTING] = jobs["stall_time"].to_numpy(float)
+    spans: dict[int, list[Span]] = defaultdict(list)
+    owners: dict[int, list[int]] = defaultdict(list)
+    for job, waits in all_waits(history):
+        for start, end, verdict in waits.held:
+            seconds[verdict.cause][place[job["id"]]] += end - start
+        spans[job["shape"]] += waits.queued
+        owners[job["shape"]] += [place[job["id"]]] * len(waits.queued)
+    for shape, timeline in timelines(history, spans).items():
+        starts, ends = np.array(spans[shape]).T
+        times = np.append(timeline.times, ends.max())
+        for cause in (NO_CAPACITY, FRAGMENTATION, PASSED_OVER):
+            holds = [verdict.cause == cause for verdict in timeline.verdicts]
+            so_far = np.append(0.0, np.cumsum(np.diff(times) * holds))
+            lasted = np.interp(ends, times, so_far) - np.interp(starts, times, so_far)
+            np.add.at(seconds[cause], owners[shape], lasted)
+    return pd.DataFrame({"id": jobs["id"], **{c: s.round(DIGITS) for c, s in seconds.items()}})

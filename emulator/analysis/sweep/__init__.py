@@ -1,0 +1,1 @@
+"""Running one params file at many points, on this machine or on a Dask cluster."""

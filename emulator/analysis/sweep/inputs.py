@@ -1,0 +1,85 @@
+"""The files that a run reads, and carrying them to a machine that lacks them."""
+
+import ast
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from emulator.analysis.reading import flatten
+from emulator.support.data import Data
+
+_FOLDER_KEYS = (".profile", ".profiles", ".trace")
+"""Any other folder, such as one that a policy logs to, is no input."""
+
+
+def input_files(tables: Data) -> list[Path]:
+    """In resolved params, every path is absolute."""
+    files = list(_policy_files(tables["scheduler"]["policy"]))
+    for key, value in flatten(tables, lists=True).items():
+        for text in value if isinstance(value, list) else [value]:
+            if not isinstance(text, str) or not os.path.isabs(text):
+                continue
+            if os.path.isfile(text):
+                files.append(Path(text))
+            elif os.path.isdir(text) and key.endswith(_FOLDER_KEYS):
+                files += sorted(path for path in Path(text).rglob("*") if path.is_file())
+    return list(dict.fromkeys(files))
+
+
+def mirrored(path: str | Path, root: Path) -> Path:
+    return root.joinpath(*Path(path).parts[1:])
+
+
+def rerooted(tables: Data, root: Path) -> Data:
+    """The params with each path that has a copy under `root` pointing at the copy."""
+
+    def moved(text: str) -> str:
+        file = text.rpartition(":")[0] if ".py:" in text else text
+        if os.path.isabs(file) and os.path.exists(mirrored(file, root)):
+            return str(mirrored(text, root))
+        return text
+
+    changed: Data = _mapped(tables, moved)
+    return changed
+
+
+def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _mapped(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mapped(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _policy_files(policy: str) -> Iterable[Path]:
+    """A user's policy, and the modules beside it that it imports."""
+    source = policy.rpartition(":")[0]
+    if source.endswith(".py"):
+        folder, pending = Path(source).parent, [Path(source)]
+    else:
+        folder, pending = Path.cwd(), _module_files(source, Path.cwd())
+    found: dict[Path, None] = {}
+    while pending:
+        if (file := pending.pop()) not in found and file.is_file():
+            found[file] = None
+            for name in _imported_names(file):
+                pending += _module_files(name, folder)
+    return found
+
+
+def _module_files(name: str, folder: Path) -> list[Path]:
+    top = name.partition(".")[0]
+    if top in ("", "emulator"):
+        return []
+    return [folder / f"{top}.py", *sorted((folder / top).rglob("*.py"))]
+
+
+def _imported_names(file: Path) -> Iterator[str]:
+    with suppress(SyntaxError, ValueError, OSError):  # the run itself will report these
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module

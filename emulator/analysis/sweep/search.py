@@ -1,0 +1,83 @@
+"""Searching for the smallest cluster that meets a target."""
+
+import operator
+import re
+import statistics
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+
+from emulator.analysis.measures import SECONDS, SHARE, figures_of, measure
+from emulator.analysis.sweep.folder import Row
+from emulator.support.errors import InputError, excerpt
+
+_TARGET = re.compile(r"\s*([\w.-]+)\s*(<=|>=|<|>)\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*([a-z%]*)\s*")
+_RELATIONS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
+_UNITS: dict[str, dict[str, float]] = {
+    SECONDS: {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400},
+    SHARE: {"%": 0.01},
+}
+
+Search = Generator[int, list[Row], int | None]
+"""Yields a size to try and is sent its rows, one a seed. Returns the answer, if there is one."""
+
+
+@dataclass(frozen=True)
+class Target:
+    key: str
+    relation: str
+    bound: float
+
+    @classmethod
+    def parse(cls, text: str) -> "Target":
+        if not (found := _TARGET.fullmatch(text)):
+            raise InputError(f'--find {excerpt(text)}: should be like "p95_wait<=10min", in quotes')
+        key, relation, amount, unit = found.groups()
+        units = {"": 1, **_UNITS.get(measure(key).unit, {})}
+        if unit not in units:
+            raise InputError(f"--find {excerpt(text)}: {key} is not measured in {unit}")
+        return cls(key, relation, float(amount) * units[unit])
+
+    def __str__(self) -> str:
+        figure = measure(self.key)
+        return f"{figure.label} {self.relation} {figure.show(self.bound)}"
+
+    def value(self, rows: Sequence[Row]) -> float | None:
+        """The mean over seeds; None if a run failed or has no such figure."""
+        values = [None if row.error else figures_of(row.summary).get(self.key) for row in rows]
+        return None if None in values else statistics.fmean(v for v in values if v is not None)
+
+    def met_by(self, rows: Sequence[Row]) -> bool:
+        value = self.value(rows)
+        return value is not None and bool(_RELATIONS[self.relation](value, self.bound))
+
+
+def smallest(sizes: Sequence[int], start: int, targets: Sequence[Target]) -> Search:
+    """Double from `start` until the targets are met, then bisect. `sizes` rise."""
+    tried: dict[int, list[Row]] = {}
+
+    def rejected(size: int) -> int:
+        return sum(row.summary.get("rejected", 0) for row in tried[size])
+
+    def suffices(size: int) -> Generator[int, list[Row], bool]:
+        if size not in tried:
+            tried[size] = yield size
+        if not all(target.met_by(tried[size]) for target in targets):
+            return False
+        # A cluster must not meet the target by turning away the jobs that are too big for it.
+        if rejected(size) and sizes[-1] not in tried:
+            tried[sizes[-1]] = yield sizes[-1]
+        return not rejected(size) or rejected(size) <= rejected(sizes[-1])
+
+    last = len(sizes) - 1
+    failing, enough = -1, next((n for n, size in enumerate(sizes) if size >= start), last)
+    while not (yield from suffices(sizes[enough])):
+        if enough == last:
+            return None
+        failing, enough = enough, min(last, 2 * enough + 1)
+    while enough - failing > 1:
+        middle = (failing + enough) // 2
+        if (yield from suffices(sizes[middle])):
+            enough = middle
+        else:
+            failing = middle
+    return sizes[enough]

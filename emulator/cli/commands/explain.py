@@ -1,0 +1,22 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emulator.cli.display import say
+
+
+def command(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    job: Annotated[str, typer.Argument(metavar="JOB", help="A job's id.")],
+    whole: Annotated[bool, typer.Option("--all", help="Do not shorten the timeline.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print exact figures as JSON.")] = False,
+) -> None:
+    """Tell one job's story: when it ran, why it waited, and who held what it needed."""
+    from emulator.analysis.explain.case import Case
+    from emulator.analysis.explain.story import as_data, as_text
+    from emulator.analysis.results import load
+
+    case = Case(load(run), job)
+    say(json.dumps(as_data(case), indent=2) if as_json else as_text(case, whole=whole))
