@@ -44,7 +44,7 @@ class LendingThatStrips(Lending):
 class SetupThatStrips(Setup):
     def new_world(self) -> World:
         kinds = [kind_class(kind) for kind in self.workload.kinds]
-        return World(self.params, self.workload.count, [*kinds, LendingThatStrips])
+        return World(self.params, self.nodes(), self.workload.count, [*kinds, LendingThatStrips])
 
 
 class AfsWithoutLimits(Afs):

@@ -231,7 +231,7 @@ class Inference(Kind[Job]):
 
     def _check_that_requests_can_be_served(self) -> None:
         params, settings = self.world.params, self._settings
-        nodes = self.world.nodes[: params.cluster.size]
+        nodes = self.world.nodes[: self.world.ledger.size]
         if not any(node.capacity.get("gpu") for node in nodes):
             raise params.error("cluster.gpu", "a request needs a GPU, and no node has any")
         inference_nodes = nodes[settings.first_inference_node(len(nodes)) :]

@@ -26,7 +26,7 @@ UNLIKE = {
 }
 JOINT = {"scheduler.policy": "pollux", "scheduler.options.joint": True}
 OURS = ("deepboot", "afs", "aryl")
-ALL = (*OURS, "tiresias", "optimus-oracle", "pollux", "fifo")
+ALL = (*OURS, "tiresias", "optimus-oracle", "pollux", "headway", "fifo")
 
 
 @pytest.mark.parametrize("lending", ["gpu", "node", "none"])
