@@ -1,8 +1,8 @@
 """The elastic policies on Pollux's workload 6 at load 1, and one decision on a large cluster.
 
-Runs are whole processes with the measured profiles, after one that caches the compiled code.
-The decision is the slowest of the first 25, while 500 generated jobs that arrive together start
-and grow on 2,048 GPUs. It includes placing, and not the engine's applying it.
+Runs are whole processes with the measured profiles: the median of three, after one that caches
+the compiled code. The decision is the slowest of the first 25, while 500 generated jobs that
+arrive together start and grow on 2,048 GPUs. It includes placing, and not the engine's applying it.
 """
 
 import time
@@ -21,7 +21,8 @@ CROWD = {
 
 def run_row(policy: str) -> list[object]:
     overrides = reference_inputs("1.0", "workload-6") | {"scheduler.policy": policy}
-    cost, _ = measure_run("pollux", overrides)
+    costs = [measure_run("pollux", overrides)[0] for _ in range(3)]
+    cost = sorted(costs, key=lambda each: each.scaled)[1]
     return [policy, f"{cost.scaled:.2f}", TARGETS[policy], f"{cost.mib:.0f}"]
 
 

@@ -56,16 +56,20 @@ class OptimusOracle(Policy):
         times = [step_times(job) for job in jobs]
         steps = [remaining_steps(job, self.options.count_current_epoch) for job in jobs]
 
-        def offer(index: int) -> tuple[float, int]:
-            """The change in the job's remaining time with one more GPU."""
-            own, gpus = times[index], counts[index]
-            return (own[gpus] - own[gpus - 1]) * steps[index] if gpus < len(own) else 0.0, index
-
-        offers = sorted(map(offer, range(len(jobs))))
-        for _ in range(budget - len(jobs) if jobs else 0):
-            change, index = offers[0]
-            if change >= 0:
+        # An offer is the change in a job's remaining time with one more GPU.
+        offers = sorted(
+            ((own[1] - own[0]) * steps[index], index)
+            for index, own in enumerate(times)
+            if len(own) > 1
+        )
+        for _ in range(budget - len(jobs)):
+            if not offers or offers[0][0] >= 0:
                 break
-            counts[index] += 1
-            heapq.heapreplace(offers, offer(index))
+            index = offers[0][1]
+            own, gpus = times[index], counts[index] + 1
+            counts[index] = gpus
+            if gpus < len(own):
+                heapq.heapreplace(offers, ((own[gpus] - own[gpus - 1]) * steps[index], index))
+            else:
+                heapq.heappop(offers)
         return counts
