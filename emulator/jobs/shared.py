@@ -18,8 +18,8 @@ ROLE = "worker"
 TYPICAL_SLOTS = 3.0
 """The work, in slots, that is expected of a task when nothing is known of it."""
 _TOLERANCE = 1e-9
-_TOTALS = ("intervals", "completed", "work", "response", "delay", "deadlines", "missed")
-_CLOSED = ("closed_cost", "closed_effort")
+_TOTALS = ("intervals", "completed", "work", "response", "deadlines", "missed")
+_CLOSED = ("closed_joules", "closed_delay", "closed_effort")
 
 
 class Task(Job):
@@ -156,14 +156,14 @@ class Shared(Kind[Task]):
         power = self._power()
         return power.joules() if power else 0.0
 
-    def _delay(self, job: Job) -> float:
-        """The integral of 1 − rate / top speed. Waiting, and work that was lost, count in full."""
-        now = self.world.now
-        return now - job.submitted - job.done_at(now) / self._top_speed
-
     def _delay_so_far(self) -> float:
-        active = (job for job in self.world.jobs.values() if job.kind is self)
-        return self._totals["delay"] + math.fsum(map(self._delay, active))
+        """The integral of Σ(1 − rate / top speed). Waiting, and lost work, count in full."""
+        now, present, work = self.world.now, self._totals["response"], self._totals["work"]
+        for job in self.world.jobs.values():
+            if job.kind is self:
+                present += now - job.submitted
+                work += job.done_at(now)
+        return present - work / self._top_speed
 
     # Accounts.
 
@@ -181,7 +181,6 @@ class Shared(Kind[Task]):
         totals["missed"] += missed
         # An unfinished task stays among the world's jobs, and its delay is counted there.
         if status == COMPLETED:
-            totals["delay"] += self._delay(job)
             totals["completed"] += 1
             totals["response"] += response
             totals["work"] += job.work
@@ -201,15 +200,18 @@ class Shared(Kind[Task]):
         return work / count if count else TYPICAL_SLOTS * self._slot
 
     def close_slot(self) -> Data:
-        totals, cost, effort = self._totals, self.total_cost(), self._effort()
-        figures = {
-            "shared_cost": round(cost - totals["closed_cost"], 6),
-            "effort": effort - totals["closed_effort"],
+        totals = self._totals
+        so_far = dict(
+            zip(_CLOSED, (self._joules(), self._delay_so_far(), self._effort()), strict=True)
+        )
+        joules, delay, effort = (total - totals[name] for name, total in so_far.items())
+        totals.update(so_far)
+        return {
+            "shared_cost": round(self._cost(joules, delay), 6),
+            "effort": effort,
             "missed_deadlines": totals["missed"],
             "hosts_in_use": len(self._tasks) - self._tasks.count(0),
         }
-        totals["closed_cost"], totals["closed_effort"] = cost, effort
-        return figures
 
     def summary(self) -> Data:
         totals, joules, delay = self._totals, self._joules(), self._delay_so_far()

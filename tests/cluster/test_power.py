@@ -1,10 +1,12 @@
 """Energy and money, against cases worked out by hand."""
 
+from pathlib import Path
+
 import pytest
 
 from emulator import Emulation
 from emulator.support.errors import InputError
-from tests.helpers import FAULTS, assert_restores, cli, emulate, rigid, run, stats_lines
+from tests.helpers import FAULTS, assert_restores, cli, emulate, rigid, run, stats_lines, summary_of
 
 HOUR = 3600
 GPU_WATTS = {"gpu_idle_watts": 50, "gpu_busy_watts": 300}
@@ -100,17 +102,24 @@ def test_the_meter_restores_under_faults():
     assert_restores(Emulation("demo", {**overrides, **FAULTS, "workload.jobs": 40}))
 
 
-def test_a_branch_meters_the_rest_of_the_run_with_its_own_draw():
-    def with_curve(curve):
-        cluster = {"nodes": 1, "gpu": 1, "power": curve}
-        jobs = [rigid("a", 0, 1, HOUR), rigid("b", HOUR, 1, HOUR)]
-        return emulate(jobs, params={"cluster": cluster})
-
-    first = with_curve([10, 100])
-    while first.next_decision().now < HOUR:
-        first.decide()
-    branch = Emulation.restored(with_curve([10, 700]).setup, first.snapshot())
-    assert branch.finish()["energy_wh"] == 100 + 700
+@pytest.mark.parametrize(
+    ("before", "after", "by_group", "watts"),
+    [
+        ({"power": [10, 100]}, [[10, 700]], {"0": 100 + 700}, 400),
+        ({}, [[10, 700]], {"0": 700}, 700),
+        ({"power": [10, 100]}, [[10, 100], [30, 90]], {"0": 200, "1": 30}, 115),
+    ],
+)
+def test_a_branch_meters_the_rest_of_the_run_with_its_own_draws(before, after, by_group, watts):
+    Path("jobs.csv").write_text(f"id,submit,gpus,duration\na,0,1,{2 * HOUR}\n")
+    cluster = {"gpu": 1, "groups": [{"nodes": 1} | before]}
+    source = run({"cluster": cluster, "workload": {"trace": "jobs.csv"}}).folder
+    listed = ", ".join(f"{{nodes = 1, power = {curve}}}" for curve in after)
+    change = f"cluster.groups=[{listed}]"
+    result = cli("resume", source, "--at", HOUR, "--set", change, "--out", "branch")
+    assert result.returncode == 0, result.stderr
+    summary = summary_of("branch")
+    assert (summary["energy_wh_by_group"], summary["avg_watts"]) == (by_group, watts)
 
 
 @pytest.mark.parametrize(

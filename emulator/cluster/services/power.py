@@ -1,7 +1,7 @@
 """Energy and money, for any run whose nodes have a draw or a price."""
 
 from collections.abc import Set
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from emulator.cluster.draw import Draw
 from emulator.cluster.nodes import DOWN, OFF, Node
@@ -15,7 +15,7 @@ from emulator.config.sections.energy import EnergyParams
 from emulator.support.data import Data
 
 HOUR = 3600.0
-_SAVED = ("joules", "since", "peak", "rent", "slot_start", "slot_joules", "energy_money")
+_SAVED = ("joules", "began", "since", "peak", "rent", "slot_start", "slot_joules", "energy_money")
 
 
 @runtime_checkable
@@ -50,8 +50,9 @@ class Power(Service):
         self._group_draw = [0] * len(groups)
         self._node_on = [False] * len(world.nodes)
         self._group_on = [0] * len(groups)
-        self._since = self._slot_start = 0.0
-        self._joules = [0.0] * len(groups)
+        self._began = self._since = self._slot_start = 0.0
+        self._names = [group.name or str(index) for index, group in enumerate(groups)]
+        self._joules = dict.fromkeys(self._names, 0.0)
         self._slot_joules = self._peak = self._rent = self._energy_money = 0.0
 
     @classmethod
@@ -64,11 +65,11 @@ class Power(Service):
     def joules(self) -> float:
         """What the nodes have drawn so far."""
         elapsed = self.world.now - self._since
-        return sum(self._joules) + sum(self._group_draw) / UNIT * elapsed
+        return sum(self._joules.values()) + sum(self._group_draw) / UNIT * elapsed
 
     def start(self) -> None:
-        self._since = self._slot_start = self.world.now
-        self._measure_all()
+        self._began = self._since = self._slot_start = self.world.now
+        self._take_stock()
 
     def residents_changed(self, nodes: list[int]) -> None:
         self._integrate()
@@ -82,7 +83,7 @@ class Power(Service):
         self._integrate()
         figures = {}
         if self.full_watts:
-            joules, length = sum(self._joules), self._since - self._slot_start
+            joules, length = sum(self._joules.values()), self._since - self._slot_start
             watts = (joules - self._slot_joules) / length if length else 0.0
             figures = {"watts": round(watts, 3), "energy_wh": round(joules / HOUR, 6)}
             self._slot_joules, self._slot_start = joules, self._since
@@ -94,15 +95,12 @@ class Power(Service):
         self._integrate()
         figures: Data = {}
         if self.full_watts:
-            joules, now = sum(self._joules), self.world.now
-            by_group: dict[str, float] = {}
-            for index, group in enumerate(self._groups):
-                name = group.name or str(index)
-                by_group[name] = by_group.get(name, 0.0) + self._joules[index] / HOUR
+            joules, metered = sum(self._joules.values()), self.world.now - self._began
+            by_group = {name: round(drawn / HOUR, 6) for name, drawn in self._joules.items()}
             figures = {
                 "energy_wh": round(joules / HOUR, 6),
-                "energy_wh_by_group": {name: round(wh, 6) for name, wh in by_group.items()},
-                "avg_watts": round(joules / now, 3) if now else None,
+                "energy_wh_by_group": by_group,
+                "avg_watts": round(joules / metered, 3) if metered else None,
                 "peak_watts": round(self._peak, 3),
             }
         if self._rented or self._settings.price is not None:
@@ -114,14 +112,15 @@ class Power(Service):
         return figures
 
     def snapshot(self) -> Data:
-        return {name: getattr(self, f"_{name}") for name in _SAVED}
+        return {"rates": self._rates(), **{name: getattr(self, f"_{name}") for name in _SAVED}}
 
     def restore(self, state: Data) -> None:
         for name in _SAVED:
             setattr(self, f"_{name}", state[name])
-        for node in self._label_nodes():  # a branch may have changed a draw
-            self.world.publish(node)
-        self._measure_all()
+        self._joules = dict.fromkeys(self._names, 0.0) | self._joules
+        self._take_stock()
+        if state["rates"] != self._rates():  # a branch's draws and prices hold only from now
+            self._integrate(state["rates"])
 
     def _check(self) -> None:
         if self.full_watts:
@@ -136,29 +135,39 @@ class Power(Service):
 
     def _label_nodes(self) -> list[int]:
         """Returns the nodes whose label this changed."""
-        labels = [draw._asdict() if draw.peak else None for draw in self._draws]
+        labels = [draw._asdict() if draw.peak else {} for draw in self._draws]
         changed = []
         for node, group in zip(self.world.nodes, self._group_of, strict=True):
-            if labels[group] and node.labels.get("power") != labels[group]:
+            if node.labels.get("power", {}) != labels[group]:
                 node.labels = {**node.labels, "power": labels[group]}
                 changed.append(node.id)
         return changed
 
-    def _integrate(self) -> None:
+    def _rates(self) -> list[Any]:
+        """Each group's name and watts, the rent for an hour, and what a kWh drawn costs."""
+        draws = [
+            [name, draw / UNIT] for name, draw in zip(self._names, self._group_draw, strict=True)
+        ]
+        rents = zip(self._groups, self._group_on, strict=True)
+        rent = sum([group.node_price * count for group, count in rents if group.node_price])
+        return [draws, rent, (self._settings.price or 0.0) * self._settings.pue]
+
+    def _integrate(self, rates: list[Any] | None = None) -> None:
         elapsed = self.world.now - self._since
         if elapsed <= 0:
             return
-        self._since = self.world.now
-        for index, group in enumerate(self._groups):
-            self._joules[index] += self._group_draw[index] / UNIT * elapsed
-            if group.node_price:
-                self._rent += group.node_price * self._group_on[index] * elapsed / HOUR
-        watts = sum(self._group_draw) / UNIT
-        self._peak = max(self._peak, watts)
-        if price := self._settings.price:
-            self._energy_money += price * self._settings.pue * watts / 1000 * elapsed / HOUR
+        draws, rent, price = rates or self._rates()
+        self._since, total = self.world.now, 0.0
+        for name, watts in draws:
+            self._joules[name] += watts * elapsed
+            total += watts
+        self._peak = max(self._peak, total)
+        self._rent += rent * elapsed / HOUR
+        self._energy_money += price * total / 1000 * elapsed / HOUR
 
-    def _measure_all(self) -> None:
+    def _take_stock(self) -> None:
+        for node in self._label_nodes():  # a branch may have changed a draw
+            self.world.publish(node)
         for node in range(len(self.world.nodes)):
             self._measure(node)
 
