@@ -17,7 +17,7 @@ from emulator.policies.shared.portfolio import NETWORK_OF, SCHEDULERS
 from emulator.runtime.setup import load_params
 from emulator.support.models import Model
 
-SEEDS = range(3_000_000, 3_000_010)
+SEEDS = range(4_000_000, 4_000_010)
 PRICES = (0, 5e-5)
 SIMPLE = ("random", "least-loaded", "greedy-energy")
 
@@ -67,7 +67,7 @@ def selector_row(price: float, runs: Runs, results: dict[str, Runs]) -> list[obj
         f"{fmean(gaps):+.1%} ± {stdev(gaps) / len(gaps) ** 0.5:.1%}",
         f"{fmean(map(fmean, fixed.values())):.4f}",
         f"{fmean(priced(results['greedy-energy'], price)):.4f}",
-        ", ".join(f"{name} {count / chosen.total():.0%}" for name, count in chosen.most_common(3)),
+        ", ".join(f"{name} {count / chosen.total():.0%}" for name, count in chosen.most_common(2)),
     ]
 
 

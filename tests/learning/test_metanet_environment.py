@@ -21,7 +21,7 @@ def test_a_constant_action_earns_minus_the_priced_cost_of_that_policy(action, po
     env.reset(seed=7)
     total, done = 0.0, False
     while not done:
-        assert env.unwrapped.action_masks().all()
+        assert env.action_masks().all()
         _, reward, done, cut_short, info = env.step(action)
         total += reward
         assert not cut_short

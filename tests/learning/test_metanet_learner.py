@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from emulator import InputError
 from emulator.learning.metanet import networks
 from emulator.learning.metanet.accuracy import accuracy
 from emulator.learning.metanet.forks import compare
@@ -108,6 +109,11 @@ def test_the_whole_training_resumes_to_the_same_model_and_learns_the_efforts():
     assert Path("whole/model.npz").read_bytes() == Path("broken/model.npz").read_bytes()
     _, efforts = Selector(Model.load("whole/model.npz"), 6)(broken.learner.trials[0])
     assert efforts.mean(axis=0)[[0, 1, 2, 5]] == pytest.approx([90, 180, 320, 100], rel=0.2)
+
+
+def test_a_cluster_without_cores_is_refused_before_training_starts():
+    with pytest.raises(InputError, match=r"cluster\.groups\.0\.cpu.*is required"):
+        Trainer(load_params("metanet", {"cluster.groups.0.cpu": None}), Path("out"))
 
 
 @pytest.mark.parametrize("name", FORECASTERS)

@@ -24,7 +24,15 @@ from emulator.policies.shared.portfolio import (
 )
 from emulator.policies.shared.situation import History
 from emulator.support.models import Model
-from tests.helpers import ROOT, assert_restores, assert_same_everywhere, assert_sound, cli, run
+from tests.helpers import (
+    ROOT,
+    assert_restores,
+    assert_same_everywhere,
+    assert_sound,
+    cli,
+    run,
+    summary_of,
+)
 from tests.shared_tasks import FAULTS, SHORT, figures, on_hosts, task
 
 POLICIES = (*SCHEDULERS, "metanet")
@@ -162,6 +170,14 @@ def test_odd_clusters_and_tasks_are_served(policy):
     tasks = [task("a", 0, 0, estimate=0), task("b", 1.5, 40), task("c", 8, 3, estimate=1e12)]
     summary = assert_sound(on_hosts(tasks, cluster, policy, faults={"events": events}))
     assert summary["completed"] == 3
+
+
+def test_a_forecaster_goes_on_in_a_branch_with_more_hosts():
+    source = run("metanet", {**SHORT, "scheduler.policy": "aco-lstm"}).folder
+    more = "cluster.groups.2.nodes=4"
+    result = cli("resume", source, "--at", 22, "--set", more, "--out", "branch")
+    assert result.returncode == 0, result.stderr
+    assert summary_of("branch")["completed"] == summary_of(source)["jobs"]
 
 
 def test_running_needs_no_torch():

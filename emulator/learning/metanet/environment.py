@@ -31,7 +31,7 @@ class MetaNetEnv(EmulatorEnv):
         """`model` holds the schedulers' networks; by default it is the shipped one."""
         super().__init__(params, overrides, "metanet", {"model": str(model)} if model else {})
         self.observation_space = spaces.Box(0, SELECTOR_LIMIT, (SELECTOR_INPUTS,), np.float32)
-        self.action_space = spaces.Discrete(len(SCHEDULERS))  # type: ignore[assignment]
+        self.action_space = spaces.Discrete(len(SCHEDULERS))
         self._price = self.params.section(SharedParams).effort_price
 
     def begin(self) -> None:

@@ -20,6 +20,7 @@ from emulator.learning.metanet.samples import Samples, collect, on_varied_cluste
 from emulator.learning.networks import weights
 from emulator.learning.seeds import reseeded
 from emulator.policies.shared.portfolio import ENVIRONMENT, FORECASTERS, NETWORK_OF
+from emulator.runtime.setup import Setup
 from emulator.support.archive import Array
 from emulator.support.data import Data
 from emulator.support.models import Model
@@ -55,6 +56,7 @@ class MetaNetLearner(Learner):
     options: MetaNetTraining
 
     def start(self) -> None:
+        Setup.of(self.params).new_world()  # refuses a cluster that cannot run shared tasks
         policy, options = self.params.scheduler.policy, self.options
         names = [NETWORK_OF[policy]] if policy in NETWORK_OF else [*NETWORK_OF.values(), SELECTOR]
         self.networks = nn.ModuleDict({name: networks.build(name) for name in dict.fromkeys(names)})

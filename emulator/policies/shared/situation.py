@@ -104,8 +104,11 @@ class Situation:
 
     def states(self) -> Array:
         """Intervals × hosts × inputs, ending with the present."""
-        empty = self.state * (1, 1, 0, 0, 0, 0)
-        return np.stack([*(empty if past is None else past for past in self.past), self.state])
+        states = np.tile(self.state * (1, 1, 0, 0, 0, 0), (HISTORY, 1, 1))
+        for state, known in zip(states, [*self.past, self.state], strict=True):
+            if known is not None:
+                state[: len(known)] = known  # a branch may have added hosts since
+        return states
 
     def selector_inputs(self) -> Array:
         """Tasks per core: in ten bands of hosts by size, in the batch, and on all hosts."""
