@@ -26,12 +26,14 @@ from emulator.learning.checkpoint import (
     write_checkpoint,
 )
 from emulator.learning.curve import curve_csv, curve_png
+from emulator.learning.evaluation import with_policy
 from emulator.learning.learner import Learner, Stage
 from emulator.learning.registry import learners
 from emulator.learning.seeds import held_out_seeds, training_seed, validation_seeds
 from emulator.learning.workers import Workers
 from emulator.outputs.files import write_atomically
 from emulator.outputs.folder import PARAMS
+from emulator.policies.registry import policy_class
 from emulator.runtime.setup import Setup
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError, excerpt
@@ -59,7 +61,9 @@ class Position:
 class Trainer:
     def __init__(self, params: Params, out: Path, cls: type[Learner] | None = None) -> None:
         """Checks the inputs and writes nothing. `cls` takes the place of the policy's learner."""
-        cls = cls or _learner_class(params)
+        if cls is None:
+            params = _with_learned_policy(params)
+            cls = resolve_name(learners()[params.scheduler.policy])
         self.params, self.out, self.table = params, out, params.section(TrainParams)
         options = validate(cls.Options, self.table.options, params.origin, "train.options")
         setup = Setup.of(params)
@@ -70,6 +74,8 @@ class Trainer:
         self.notes: list[str] = []
         if params.workload.trace is not None:
             self.notes.append("every seed replays the one trace, so the test is not held out")
+        if "model" in params.scheduler.options:
+            self.notes.append("training starts afresh, and not from scheduler.options.model")
         self._tables = params.resolved()
         self._tables["train"] = self.table.model_dump()
         self._tables["train"]["options"] = options.model_dump(exclude_none=True)
@@ -231,15 +237,19 @@ class Trainer:
         )
 
 
-def _learner_class(params: Params) -> type[Learner]:
-    name, known = params.scheduler.policy, learners()
-    if name not in known:
-        raise params.error(
-            "scheduler.policy",
-            f"{excerpt(name)} has no model to train; these have: {', '.join(sorted(known))}",
-        )
-    found: type[Learner] = resolve_name(known[name])
-    return found
+def _with_learned_policy(params: Params) -> Params:
+    """A file that names a baseline stands for the learned policy of its jobs, if there is one."""
+    name, known = params.scheduler.policy, sorted(learners())
+    if name in known:
+        return params
+    kinds = set(Setup.of(params).workload.kinds)
+    able = [each for each in known if kinds <= set(policy_class(each, each).kinds or kinds)]
+    if len(able) == 1 and "scheduler.policy" not in params.origin.overridden_keys:
+        return with_policy(params, able[0], {})
+    raise params.error(
+        "scheduler.policy",
+        f"{excerpt(name)} has no model to train; these have: {', '.join(able or known)}",
+    )
 
 
 @contextmanager

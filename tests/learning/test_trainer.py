@@ -118,3 +118,11 @@ def test_a_mistyped_option_is_named_before_anything_is_written():
     with pytest.raises(InputError, match=r'train\.options\.learnin_rate.*"learning_rate"'):
         trainer("out", {"train.options.learnin_rate": 1})
     assert not Path("out").exists()
+
+
+def test_a_file_with_a_baseline_trains_the_learned_policy_of_its_jobs():
+    assert Trainer(load_params("dl2"), Path("out")).params.scheduler.policy == "dl2"
+    with pytest.raises(InputError, match=r"'dl2-fifo' has no model to train; these have: dl2$"):
+        Trainer(load_params("dl2", {"scheduler.policy": "dl2-fifo"}), Path("out"))
+    with pytest.raises(InputError, match=r"'fifo' has no model to train; these have: .*dl2"):
+        Trainer(load_params("demo"), Path("out"))

@@ -39,7 +39,8 @@ def command(
     from emulator.learning.folder import CHECKPOINT, MODEL
     from emulator.learning.trainer import Trainer
 
-    trainer, policy = Trainer(loaded, out), loaded.scheduler.policy
+    trainer = Trainer(loaded, out)
+    policy = trainer.params.scheduler.policy
     plan = ", ".join(f"{plural(s.rounds, 'round')} of {s.name}" for s in trainer.stages)
     if dry_run:
         from emulator.cli.reference import key_lines

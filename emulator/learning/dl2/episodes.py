@@ -30,6 +30,7 @@ class Episode:
     hidden_share: float
     """Of the jobs in a slot, whose model the network is not told."""
     actor: Dense
+    window: int | None
     explored_share: float = 0.0
 
     def features(self, plan: SlotPlan, random: np.random.Generator) -> JobFeatures:
@@ -86,7 +87,7 @@ def play(episode: Episode) -> tuple[Columns, Columns, float]:
         plan = emptied(plan, view)
         grants, count = Grants(plan), len(plan.jobs)
         features = episode.features(plan, random)
-        if growing := grants.first_pairs(range(count)):
+        if growing := grants.first_pairs(range(count))[: episode.window]:
             largest = max(job.count() for job in plan.jobs)
             explorer = Explorer(random, random.random(count) < episode.explored_share, largest)
             steps = request(features, np.array(growing), episode.actor, explorer)

@@ -15,7 +15,7 @@ from emulator.learning.evaluation import summary_of, with_policy
 from emulator.learning.learner import Learner, Stage
 from emulator.learning.networks import dense, weights
 from emulator.learning.seeds import reseeded
-from emulator.policies.dl2.policy import MADE_FOR
+from emulator.policies.dl2.policy import MADE_FOR, Dl2Options
 from emulator.policies.dl2.requests import ACTIONS, feature_count
 from emulator.runtime.setup import Setup
 from emulator.support.archive import Array
@@ -73,11 +73,12 @@ class Dl2Learner(Learner):
     def _episodes(self, explored_share: float = 0.0) -> list[Episode]:
         options, episodes = self.options, []
         actor = self.model().dense("actor", feature_count(self.models), ACTIONS)
+        window = Dl2Options.model_validate(self.params.scheduler.options).window
         for _ in range(options.episodes):
             scale = options.cluster_scales[self.episodes % len(options.cluster_scales)]
             params = with_policy(_scaled(self.new_episode(), scale), options.teacher, {})
             known = (self.models, self.most_tasks, options.unknown_models)
-            episodes.append(Episode(params, *known, actor, explored_share))
+            episodes.append(Episode(params, *known, actor, window, explored_share))
         return episodes
 
     def _imitate(self) -> Mapping[str, float]:
