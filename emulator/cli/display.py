@@ -65,6 +65,16 @@ def closing_lines(summary: Data) -> list[str]:
         lines.append(f"  {'makespan':<12} {duration(summary['makespan'])}")
     if used := [f"{r} {share:.1%}" for r, share in summary["utilisation"].items() if share]:
         lines.append(f"  {'utilisation':<12} {', '.join(used)}")
+    if "energy_wh" in summary:
+        wh = summary["energy_wh"]
+        energy = f"{wh:,.1f} Wh" if wh < 10_000 else f"{wh / 1000:,.1f} kWh"
+        lines.append(f"  {'energy':<12} {energy}, peak {summary['peak_watts']:,.0f} W")
+    if "money" in summary:
+        lines.append(f"  {'money':<12} {summary['money']:,.2f}")
+    for own in summary["by_kind"].values():
+        if "priced_cost" in own:
+            missed = plural(own["missed_deadlines"], "missed deadline")
+            lines.append(f"  {'cost':<12} {own['cost']:.3f}, effort {own['effort']:.0f}, {missed}")
     if (history := summary.get("recorded")) and history["jobs"]:
         mean, median, tail = (duration(history[f"{p}_wait"]) for p in ("avg", "p50", "p95"))
         error = duration(history["mean_absolute_error"]["wait"])
