@@ -46,8 +46,11 @@ def node_charts(runs: Runs) -> Iterator[NodeChart]:
         uses = _uses(history, resource)
         capacities = [node["capacity"].get(resource, 0) for node in history.nodes]
         if resource and len(uses) <= _MOST_BOXES and _has_lanes(uses, capacities):
-            chart.boxes = _job_boxes(run, uses, capacities, unit)
-            chart.note = f"A box is a job's {resource_name(resource)}s on one node."
+            column, groups = _groups(run)
+            chart.boxes = _job_boxes(uses, groups, capacities, unit)
+            chart.note = (
+                f"A box is a job's {resource_name(resource)}s on one node, coloured by {column}."
+            )
         else:
             _add_heat(chart, uses, history, capacities if resource else None, len(runs))
         outages = node_spans(history, lambda node: node["state"] in (DOWN, OFF))
@@ -93,10 +96,11 @@ def _has_lanes(uses: list[Use], capacities: list[float]) -> bool:
     return whole and len(capacities) * max(capacities) <= _MOST_LANES
 
 
-def _job_boxes(run: Run, uses: list[Use], capacities: list[float], unit: float) -> list[Boxes]:
+def _job_boxes(
+    uses: list[Use], groups: dict[str, str], capacities: list[float], unit: float
+) -> list[Boxes]:
     """The records do not say which devices a job had, so it is drawn on the first free ones."""
     lanes = [[(0.0, _HELD)] * math.ceil(capacity) for capacity in capacities]
-    groups = _groups(run)
     names = sorted(set(groups.values()))
     found: dict[str, Boxes] = {n: Boxes(n, COLOURS[index]) for index, n in enumerate(names)}
     turns: dict[str, int] = defaultdict(lambda: len(turns) % 6)
@@ -122,14 +126,14 @@ def _job_boxes(run: Run, uses: list[Use], capacities: list[float], unit: float) 
     return [boxes for boxes in found.values() if boxes.boxes]
 
 
-def _groups(run: Run) -> dict[str, str]:
-    """Each job's kind or tenant, if there are few enough to have a colour each."""
+def _groups(run: Run) -> tuple[str, dict[str, str]]:
+    """A column whose values are few enough to have a colour each, and each job's value."""
     jobs = run.result.jobs
     for column in ("kind", "tenant", "model", "application"):
         if column in jobs and 1 < jobs[column].nunique() < len(COLOURS) - 1:
             pairs = zip(jobs["id"], jobs[column].fillna(""), strict=True)
-            return {job: str(group) for job, group in pairs if group != ""}
-    return {}
+            return column, {job: str(group) for job, group in pairs if group != ""}
+    return "job", {}
 
 
 def _add_heat(

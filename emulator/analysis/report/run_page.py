@@ -88,7 +88,7 @@ def _cards(result: Result) -> Iterator[tuple[str, str, str]]:
     oracle = ", by an oracle" * bool(summary.get("oracle"))
     yield "completed", show("completed"), f"of {plural(summary.get('jobs', 0), 'job')}{oracle}"
     for name in ("jct", "wait"):
-        remark = f"median {show(f'p50_{name}')}, p95 {show(f'p95_{name}')}"
+        remark = f"median {show(f'p50_{name}')}\np95 {show(f'p95_{name}')}"
         yield measure(f"avg_{name}").label, show(f"avg_{name}"), remark
     yield "makespan", show("makespan"), "to the last completion"
     for key in main_utilisation([summary]):

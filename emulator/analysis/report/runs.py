@@ -124,14 +124,16 @@ class Runs:
         divisor = 1.0
         if unit == SECONDS:
             unit, divisor = time_unit(typical if log_x else abs(everything).max())
+        has_zeros = len(positive) < len(everything)
+        # Zero has no place on a log axis, and the very smallest values would only stretch it.
+        floor = np.percentile(positive, 2 * has_zeros) / divisor if log_x else -np.inf
         series = []
         for (label, colour, dash), ordered in found:
             x, y = _cumulative(np.asarray(ordered / divisor, float))
-            if log_x:
-                x = np.maximum(x, positive.min() / divisor)
+            x = np.maximum(x, floor)
             series.append(Series(label, rounded(x), rounded(y), "step", colour, dash))
-        if log_x and len(positive) < len(everything):
-            note = f"{note} A curve starts at the share of jobs for which this is zero.".strip()
+        if log_x and has_zeros:
+            note = f"{note} A curve starts at the share of jobs at or near zero.".strip()
         x_label = f"{quantity} ({unit})"
         y_label = "Jobs with at most this (%)"
         return [Chart(key, title, x_label, y_label, series, log_x, y_top=100, note=note)]
