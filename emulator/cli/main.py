@@ -1,5 +1,7 @@
 """The `emulator` program: finds the command, and turns errors into exit statuses."""
 
+import atexit
+import gc
 import signal
 import sys
 import traceback
@@ -53,6 +55,9 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Imports leave little garbage, and at exit none is worth finding: a sixth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="emulator")
     except InputError as error:
