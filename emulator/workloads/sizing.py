@@ -36,6 +36,11 @@ def _noted(params: Params, notes: Sequence[str]) -> Params:
     return params
 
 
+def _start(spec: JobSpec) -> float:
+    start: float = spec.get("recorded_start", spec["submit"])
+    return start
+
+
 def peak_use(specs: Iterable[JobSpec]) -> dict[str, float]:
     """The most held at once, each job running from its recorded start, or else its submission."""
     import numpy as np
@@ -43,7 +48,7 @@ def peak_use(specs: Iterable[JobSpec]) -> dict[str, float]:
     fields = tuple(TOTALS.values())
     rows = (
         (
-            spec.get("recorded_start", spec["submit"]),
+            _start(spec),
             spec["duration"],
             *[spec.get(f, 0) for f in fields],
         )
@@ -67,8 +72,8 @@ def _peak_devices(specs: Iterable[JobSpec]) -> int:
     """Like the peak of GPUs, but a device that is partly used counts whole."""
     ledger, peak = Ledger([Node(0, {"gpu": _MOST_CAPACITY})]), 0
     pool, running = ledger.pools["gpu"], list[tuple[float, int, Shape]]()
-    runs: list[tuple[float, int, float, float, int]] = sorted(
-        (spec.get("recorded_start", spec["submit"]), n, spec["duration"], gpus, task_count(spec))
+    runs = sorted(
+        (_start(spec), n, spec["duration"], gpus, task_count(spec))
         for n, spec in enumerate(specs)
         if (gpus := spec.get("gpus"))
     )
@@ -90,7 +95,7 @@ def with_inferred_cluster(params: Params, workload: Workload) -> Params:
     peaks = peak_use(islice(jobs(), workload.count))
     if FRACTIONS in workload.fields:
         peaks["gpu"] = _peak_devices(islice(jobs(), workload.count))
-    recorded = "recorded_start" in next(jobs()) or "recorded_start" in workload.fields
+    recorded = any("recorded_start" in spec for spec in islice(jobs(), workload.count))
     basis = "the trace's peak use" if recorded else "the peak demand if no job waited"
     for resource, stated in workload.capacity.items():
         if not recorded or stated >= peaks[resource]:
