@@ -230,7 +230,24 @@ class _Reader:
                 raise _Drop(reasons.NEVER_STARTED)
             return submit, start, tidy(end - start)
 
-        return read
+        if duration_at is None or not self._plain_lengths or at.keys() & {"start", "end", "wait"}:
+            return read
+        parse = datetime.fromisoformat
+
+        def read_usual(cells: list[str]) -> tuple[float, float | None, float]:
+            """The commonest table has just these two times, and may have millions of rows."""
+            try:
+                text, duration = cells[submit_at], float(cells[duration_at])
+                if 0 <= duration <= LARGEST:
+                    if self._plain_dates and text[4] == "-":
+                        return (parse(text) - EPOCH).total_seconds(), None, duration
+                    if self._plain_times and 0 <= (submit := float(text)) <= LARGEST:
+                        return submit, None, duration
+            except (ValueError, TypeError, IndexError):
+                pass
+            return read(cells)
+
+        return read_usual
 
     def _lacking(self, index: int, reason: str) -> Exception:
         if self._layout.strict:
