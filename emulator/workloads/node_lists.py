@@ -134,7 +134,7 @@ def _is_sinfo(cells: list[str]) -> bool:
     """Loosely, so that a first line with a bad number is refused, not taken for a title."""
     if len(cells) < 4 or any(cells[4:]) or not any(cell[:1].isdecimal() for cell in cells[1:3]):
         return False
-    return cells[3] in ("", "(null)") or bool(re.match(r"[a-z]\w*:", cells[3]))
+    return cells[3] in ("", "(null)", "gpu") or bool(re.match(r"[a-z][\w/-]*:", cells[3]))
 
 
 def _amount(row: Row, column: str, per_unit: int = 1) -> float | None:

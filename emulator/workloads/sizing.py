@@ -124,6 +124,8 @@ def with_inferred_cluster(params: Params, workload: Workload) -> Params:
 def with_misfits_noted(params: Params, workload: Workload) -> Params:
     """Point out what a trace and the params disagree on, which would pass unseen."""
     groups, notes = params.cluster.filled_groups(), []
+    if params.workload.trace is None:
+        notes.append("[trace] has no effect without workload.trace")
     if "rigid" in workload.kinds:
         if "cpus" in workload.fields and all(group.cpu is None for group in groups):
             notes.append(

@@ -5,6 +5,7 @@ from pathlib import Path
 from types import ModuleType
 
 from emulator.config.schema import Params
+from emulator.config.sections.trace import TraceParams
 from emulator.config.workload import WorkloadParams
 from emulator.support.discovery import module_names
 from emulator.support.errors import excerpt, suggest
@@ -33,7 +34,7 @@ def open_inputs(params: Params, workload: Workload | None = None) -> tuple[Param
         from emulator.workloads.sizing import with_inferred_cluster
 
         params = with_inferred_cluster(params, workload)
-    if params.workload.trace is not None and params.cluster.size:
+    if params.cluster.size and (params.workload.trace is not None or params.has(TraceParams)):
         from emulator.workloads.sizing import with_misfits_noted
 
         params = with_misfits_noted(params, workload)

@@ -11,7 +11,7 @@ SINFO = """cpu01|64|262144|(null)
 gpu01|32|131072|gpu:a100:4(S:0-1)
 gpu01|32|131072|gpu:a100:4(S:0-1)
 gpu02|32|131072|gpu:a100:4(S:0-1),mps:400
-old01|16+|1|gpu:2
+old01|16+|1|gres/gpu:2(S:0,1)
 """
 HISTORY = """id,submit,gpus,cpus,duration,recorded_start
 a,0,2,8,100,0
@@ -116,6 +116,10 @@ def test_the_resolved_params_repeat_the_run(cluster):
 def test_a_cluster_that_does_not_limit_what_jobs_ask_for_is_pointed_out():
     assert "cluster.infer=true" in notes(SAMPLES["swf"])
     assert notes() == ""
+
+
+def test_trace_settings_without_a_trace_are_pointed_out():
+    assert "no effect" in Setup.of(load_params("demo", {"trace.load": 2})).about()["notes"][0]
 
 
 def test_gpu_types_of_a_foreign_trace_bind_only_on_typed_nodes():

@@ -30,7 +30,7 @@ _PATTERNS = {
     }.items()
     for name in names.split()
 }
-_MOST_STRAY_PIPES = 1000
+_MOST_STRAY_PIPES = 200
 _SHIFTS = range(-4, 5)
 
 
