@@ -1,13 +1,14 @@
 """Telling a trace's format by its content, and reading it."""
 
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 from emulator.config.schema import Params
 from emulator.config.sections.trace import FIELDS, TraceParams
 from emulator.support.discovery import modules
 from emulator.support.errors import InputError, excerpt
-from emulator.support.text import TextFile
+from emulator.support.text import HEAD_LINES, TextFile
 from emulator.workloads.json_stream import JsonStream, json_start
 from emulator.workloads.layout import Layout
 from emulator.workloads.log import JobLog
@@ -139,6 +140,8 @@ def _unknown(file: TextFile, formats: list[TableFormat]) -> InputError:
             f"{file.path}: this JSON holds {what}; the known ones are Philly's, Batsim's and that"
             " of sacct --json"
         )
+    for _ in islice(file.lines(), HEAD_LINES):
+        pass  # which refuses a line that is too long, the better cause to name
     lines = list(headers(file))
     nearest = max(
         ((each, number, set(columns)) for number, _, columns in lines for each in formats),

@@ -137,6 +137,7 @@ def test_a_missing_file_a_folder_and_a_pipe_are_refused():
 def test_an_overlong_line_is_refused():
     header = "id,submit,gpus,duration\n"
     assert "line 3: the line is longer" in refusal(header + "a,0,1,1\n" + "x" * (2 << 20))
+    assert "line 1: the line is longer" in refusal("x" * (2 << 20))
 
 
 def test_a_gzip_bomb_is_refused_before_it_is_unpacked():
