@@ -37,8 +37,7 @@ def _noted(params: Params, notes: Sequence[str]) -> Params:
 
 
 def _start(spec: JobSpec) -> float:
-    start: float = spec.get("recorded_start", spec["submit"])
-    return start
+    return float(spec["recorded_start" if "recorded_start" in spec else "submit"])
 
 
 def peak_use(specs: Iterable[JobSpec]) -> dict[str, float]:
