@@ -14,7 +14,7 @@ from numba.extending import register_jitable
 
 from emulator.policies.elastic.knapsack import Floats, Ints, best_sizes
 
-_WORK = 4_000_000
+_WORK = 2_000_000
 """Pairs of jobs tried in one local search, times nodes: it bounds the time on a large cluster."""
 _MOST_PASSES = 4
 _FAR = 1 << 40
