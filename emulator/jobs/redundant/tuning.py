@@ -99,27 +99,26 @@ class JobMix:
     def __init__(
         self, jobs: Sequence[Sequence[float]], weights: Sequence[float] | None = None
     ) -> None:
-        """Each job is its k, the cores of a task, and its base duration."""
+        """Each job is its k, the cores of a task, its base duration, and its size."""
         table = np.array(jobs, dtype=float)
-        order = np.argsort(table.prod(axis=1), kind="stable")
-        self._tasks, self._cpus, self._durations = table[order].T
-        self._sizes = table[order].prod(axis=1)
+        order = np.argsort(table[:, 3], kind="stable")
+        self._tasks, self._cpus, self._durations, self._sizes = table[order].T
         given = np.ones(len(table)) if weights is None else np.array(weights)
         self._weights = given[order] / given.sum()
 
     @classmethod
     def of(cls, tasks: Distribution, cpus: Distribution, duration: Distribution) -> "JobMix":
-        """Jobs that draw the three independently."""
+        """Jobs that draw the three independently, and whose size is their product."""
         points = list(product(tasks.points(), cpus.points(32), duration.points()))
         return cls(
-            [(k, cores, base) for (k, _), (cores, _), (base, _) in points],
+            [(k, cores, base, k * cores * base) for (k, _), (cores, _), (base, _) in points],
             [p * q * r for (_, p), (_, q), (_, r) in points],
         )
 
     def service(
         self, slowdowns: Slowdowns, expansion: Expansion = int, threshold: float = math.inf
     ) -> Service:
-        """When the jobs whose size k × cores × base duration is below `threshold` expand."""
+        """When the jobs whose size is below `threshold` expand."""
         return self._services(slowdowns, expansion, [threshold])[0]
 
     def best_threshold(

@@ -45,8 +45,8 @@ class Redundancy(QueuePolicy):
         self.threshold: float = 0.0 if self._tuned else options.threshold
         if options.threshold is None:
             self.threshold = math.inf
-        self._sample: list[tuple[int, float, float]] = []
-        """The k, cores and base duration of the jobs that have come since the last tuning."""
+        self._sample: list[tuple[int, float, float, float]] = []
+        """The k, cores, base duration and size of each job that the next tuning rests on."""
         self._sampled_since = 0.0
         self._sample_size = _FIRST_TUNING
 
@@ -57,10 +57,10 @@ class Redundancy(QueuePolicy):
         if not self._tuned:
             return
         for job in view.arrived:
-            role = job.shape.roles[PRIMARY]
+            role, fields = job.shape.roles[PRIMARY], job.fields
             if not self._sample:
                 self._sampled_since = job.submitted
-            self._sample.append((role.requested, role.cpu, job.fields["base_duration"]))
+            self._sample.append((role.requested, role.cpu, fields["base_duration"], fields["size"]))
         if len(self._sample) >= self._sample_size and view.now > self._sampled_since:
             self._tune(view)
 

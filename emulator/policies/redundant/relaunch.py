@@ -34,7 +34,7 @@ class Relaunch(QueuePolicy):
             return False
         after = self.options.after
         if after == "auto":
-            after = self._best.get(tasks) or self._tune(view, tasks)
+            after = self._best[tasks] if tasks in self._best else self._tune(view, tasks)
         if after < math.inf:
             plan.set(job, relaunch=after)
         return True
