@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from emulator.cli.closing import closing_lines
 from emulator.outputs.folder import STATS
 from emulator.runtime.launch import Launch
 from emulator.runtime.setup import Setup
@@ -37,56 +38,6 @@ def describe(setup: Setup) -> str:
 def say_notes(setup: Setup) -> None:
     for note in setup.about()["notes"]:
         say(f"Note: {note}")
-
-
-def closing_lines(summary: Data) -> list[str]:
-    if "jobs" not in summary:
-        return []
-    counts = [f"{summary['completed']:,} of {plural(summary['jobs'], 'job')} completed"]
-    counts += [f"{summary[key]:,} {key}" for key in ("unfinished", "rejected") if summary[key]]
-    lines = [
-        f"{summary['status'].capitalize()} after {summary['runtime']:.1f} s: {', '.join(counts)}"
-    ]
-    if summary["completed"]:
-        for label, name in (("JCT", "jct"), ("wait", "wait")):
-            mean, median, tail = (duration(summary[f"{p}_{name}"]) for p in ("avg", "p50", "p95"))
-            lines.append(f"  {label:<12} mean {mean}, median {median}, p95 {tail}")
-        for kind, own in summary["by_kind"].items() if len(summary["by_kind"]) > 1 else ():
-            if own["completed"]:
-                mean, median, tail = (duration(own[f"{p}_jct"]) for p in ("avg", "p50", "p95"))
-                lines.append(f"  {kind:<12} JCT mean {mean}, median {median}, p95 {tail}")
-        for own in summary["by_kind"].values():
-            if own.get("avg_slowdown"):
-                mean, median, tail = (f"{own[f'{p}_slowdown']:.3f}" for p in ("avg", "p50", "p95"))
-                lines.append(f"  {'slowdown':<12} mean {mean}, median {median}, p95 {tail}")
-            if own.get("unstable"):
-                growth = f"by {own['queue_growth']:.3g} jobs a second"
-                lines.append(f"  {'unstable':<12} the queue grows without bound, {growth}")
-        lines.append(f"  {'makespan':<12} {duration(summary['makespan'])}")
-    if used := [f"{r} {share:.1%}" for r, share in summary["utilisation"].items() if share]:
-        lines.append(f"  {'utilisation':<12} {', '.join(used)}")
-    if "energy_wh" in summary:
-        wh = summary["energy_wh"]
-        energy = f"{wh:,.1f} Wh" if wh < 10_000 else f"{wh / 1000:,.1f} kWh"
-        lines.append(f"  {'energy':<12} {energy}, peak {summary['peak_watts']:,.0f} W")
-    if "money" in summary:
-        lines.append(f"  {'money':<12} {summary['money']:,.2f}")
-    for own in summary["by_kind"].values():
-        if "priced_cost" in own:
-            missed = plural(own["missed_deadlines"], "missed deadline")
-            lines.append(f"  {'cost':<12} {own['cost']:.3f}, effort {own['effort']:.0f}, {missed}")
-    if (history := summary.get("recorded")) and history["jobs"]:
-        mean, median, tail = (duration(history[f"{p}_wait"]) for p in ("avg", "p50", "p95"))
-        error = duration(history["mean_absolute_error"]["wait"])
-        lines.append(f"  {'real wait':<12} mean {mean}, median {median}, p95 {tail}")
-        lines.append(f"  {'error':<12} a job's wait is off by {error} on average")
-    if stranded := summary.get("fragmentation"):
-        lines.append(f"  {'fragmented':<12} {stranded['avg_gpus']:.1f} GPUs on average")
-    if summary["oracle"]:
-        lines.append("  The policy was an oracle: it read what no real scheduler knows.")
-    if summary["refused"]:
-        lines.append(f"  Refused {plural(summary['refused'], 'decision')}; run.log says why.")
-    return lines
 
 
 class Display:

@@ -2,8 +2,9 @@
 
 import heapq
 from bisect import bisect_left, insort
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator
+from itertools import takewhile
 from typing import Any
 
 from emulator.cluster.ledger import Ledger
@@ -90,6 +91,33 @@ class TenantUse:
         pools = self._ledger.pools
         shares = [held[resource] / pool.total for resource, pool in pools.items() if pool.total]
         return max(shares, default=0.0)
+
+
+def put_in_order(queue: OrderedDict[str, JobView], strays: Collection[JobView]) -> None:
+    """Sort a queue that is in submission order but for `strays`.
+
+    A preempted job belongs near the front and one that was held near the back, so only the jobs
+    between a stray and its nearer end move.
+    """
+    for job in strays:
+        del queue[job.id]
+    middle = (
+        (next(iter(queue.values())).order + next(reversed(queue.values())).order) / 2
+        if queue
+        else 0
+    )
+    front = [job for job in strays if job.order < middle]
+    back = [job for job in strays if job.order >= middle]
+    if front:
+        last = max(job.order for job in front)
+        front += takewhile(lambda job: job.order < last, queue.values())
+    if back:
+        first = min(job.order for job in back)
+        back += takewhile(lambda job: job.order > first, reversed(queue.values()))
+    for jobs, to_back in ((front, False), (back, True)):
+        for job in sorted(jobs, key=lambda job: job.order, reverse=not to_back):
+            queue[job.id] = job
+            queue.move_to_end(job.id, to_back)
 
 
 def amounts(shape: Shape, placement: Placement) -> dict[str, int]:

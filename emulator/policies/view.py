@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import Placement, Shape, as_placement
-from emulator.policies.indexes import Key, Ordering, TenantUse
+from emulator.policies.indexes import Key, Ordering, TenantUse, put_in_order
 from emulator.policies.job_view import JobView
 from emulator.policies.plan import Plan
 from emulator.support.data import Data
@@ -48,7 +48,8 @@ class View:
         self._jobs_sorted = True
         # A plain dict is slow to iterate after many removals from its front.
         self._waiting: OrderedDict[str, JobView] = OrderedDict()
-        self._waiting_sorted = True
+        self._strays: dict[str, JobView] = {}
+        """The waiting jobs that joined the queue out of turn."""
         self._last_order = -1
         self._shapes: dict[int, Shape] = {}
         self._node_descriptions: list[Data] = list(welcome["nodes"])
@@ -81,11 +82,9 @@ class View:
     @property
     def waiting(self) -> Collection[JobView]:
         """The jobs with no placement, in submission order."""
-        if not self._waiting_sorted:
-            self._waiting = OrderedDict(
-                sorted(self._waiting.items(), key=lambda item: item[1].order)
-            )
-            self._waiting_sorted = True
+        if self._strays:
+            put_in_order(self._waiting, self._strays.values())
+            self._strays = {}
         return self._waiting.values()
 
     @property
@@ -232,7 +231,7 @@ class View:
         job = JobView(self, fields, self._shapes.get(fields["shape"]) or self._shape(fields))
         self._jobs[job.id] = self._waiting[job.id] = job
         if job.order < self._last_order:
-            self._jobs_sorted = self._waiting_sorted = False
+            self._jobs_sorted, self._strays[job.id] = False, job
         else:
             self._last_order = job.order
         if placement := fields.pop("placement"):
@@ -261,10 +260,11 @@ class View:
         previous, job.placement = job.placement, placement or ()
         if placement == ():
             if previous:
-                self._waiting[job.id] = job
-                self._waiting_sorted = False
+                self._waiting[job.id] = self._strays[job.id] = job
         elif not previous:
             del self._waiting[job.id]
+            if self._strays:
+                self._strays.pop(job.id, None)
         if self._orderings:
             self._reorder(job, placement is not None)
         if self._tenant_use:

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.display import closing_lines, say
+from emulator.cli.closing import closing_lines
+from emulator.cli.display import say
 from emulator.config.loading import parse_overrides
 from emulator.outputs.folder import ENDPOINT
 from emulator.runtime.attach import attach
