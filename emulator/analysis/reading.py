@@ -71,7 +71,7 @@ def parse_record(line: str) -> Data | None:
 
 def read_records(path: Path) -> list[Data]:
     """A dict a line. Only the last line may be broken, and is then left out."""
-    lines = read_text(path).rstrip().split("\n")
+    lines = re.split(r"\r\n?|\n", read_text(path).rstrip())
     records = []
     for number, line in enumerate(lines, 1):
         if (record := parse_record(line)) is not None:

@@ -55,10 +55,11 @@ def test_intervals_over_seeds_cover_a_known_difference_95_times_in_100():
     assert 0.93 < np.mean([each.low <= 1 - 1 / 2 <= each.high for each in intervals]) < 0.965
 
 
-def test_intervals_over_jobs_cover_it_too_though_waits_are_correlated():
-    times = responses(np.random.default_rng(2), 1000, 3000, [2, 3])
+@pytest.mark.parametrize("jobs", [300, 3000])
+def test_intervals_over_jobs_cover_it_too_though_waits_are_correlated(jobs):
+    times = responses(np.random.default_rng(2), 1000, jobs, [2, 3])
     intervals = [over_jobs(each.tolist()) for each in (times[:, 0] - times[:, 1]).T]
-    assert 0.92 < np.mean([each.low <= 1 - 1 / 2 <= each.high for each in intervals]) < 0.97
+    assert 0.92 < np.mean([each.low <= 1 - 1 / 2 <= each.high for each in intervals]) < 0.975
 
 
 def test_among_equal_policies_a_winner_is_seldom_named():

@@ -29,6 +29,12 @@ def test_fragmentation_is_enough_free_on_the_wrong_nodes(replay):
     assert causes(replay(rows, columns=["max_nodes"], nodes=2), "pair") == {"fragmentation": 90}
 
 
+def test_the_scarcest_resource_is_the_one_whose_holders_are_named(replay):
+    rows = [("cores", 0, 1, 100, 7), ("other", 0, 1, 100, 1), ("late", 10, 1, 5, 4)]
+    case = Case(replay(rows, {"cluster.cpu": 8}, columns=["cpus"]), "late")
+    assert (case.resource, case.holders[0].job, case.holders[0].amount) == ("cpu", "cores", 7)
+
+
 def test_leftovers_of_shared_gpus_are_fragmentation(replay):
     rows = [*((f"part{n}", 0, 0.6, 100) for n in range(4)), ("whole", 10, 1, 5)]
     assert causes(replay(rows), "whole") == {"fragmentation": 90}

@@ -21,7 +21,7 @@ NO_CAPACITY, FRAGMENTATION, PASSED_OVER = "no_capacity", "fragmentation", "passe
 class Verdict(NamedTuple):
     cause: str
     resource: str | None = None
-    """What it lacked."""
+    """The one of which least was free, for what it needed."""
 
 
 @dataclass
@@ -38,13 +38,14 @@ def judge(ledger: Ledger, shape: Shape, counts: dict[str, int]) -> Verdict:
         for resource, amount in role.needs + (("gpu", role.gpu_share),) * bool(role.gpu_share):
             needs[resource] += amount * counts[name]
     needs = +needs
-    for resource, amount in needs.items():
-        if _free(ledger, shape, resource) < amount:
-            return Verdict(NO_CAPACITY, resource)
+    plenty = {resource: _free(ledger, shape, resource) / need for resource, need in needs.items()}
+    scarcest = min(plenty, key=lambda resource: plenty[resource], default=None)
+    if 1 not in ledger.up or (scarcest and plenty[scarcest] < 1):
+        return Verdict(NO_CAPACITY, scarcest)
     placers = list(PLACERS.values())[: 1 if len(counts) == 1 else None]
     if any(find_placement(ledger, shape, placer, counts) is not None for placer in placers):
         return Verdict(PASSED_OVER)
-    return Verdict(FRAGMENTATION if any(ledger.up) else NO_CAPACITY, next(iter(needs), None))
+    return Verdict(FRAGMENTATION, scarcest)
 
 
 def _free(ledger: Ledger, shape: Shape, resource: str) -> int:

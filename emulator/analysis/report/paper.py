@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from emulator.analysis.report.charts import SHADES, Chart, Figure, NodeChart, Series
 from emulator.analysis.tables import printable
@@ -67,11 +67,12 @@ def _chart(chart: Chart, axes: Axes) -> None:
     if chart.has_categories:
         labels = list(map(_name, names))
         slanted = len(labels) * max(map(len, labels)) > 44
-        axes.set_xticks(range(len(labels)), labels, rotation=35 * slanted)
+        axes.set_xticks(range(len(labels)), labels, rotation=45 * slanted, rotation_mode="anchor")
         for label in axes.get_xticklabels() if slanted else ():
             label.set_horizontalalignment("right")
     elif chart.log_x:
         axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(numticks=6))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     elif chart.series[0].style == "step":

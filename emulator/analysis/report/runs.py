@@ -159,7 +159,7 @@ class Runs:
             jobs = run.completed if kind is None else of_kind(run.completed, kind)
             if by in jobs and column in jobs and len(jobs := jobs.dropna(subset=[by, column])):
                 tables[run.colour] = jobs.groupby(by)[column].agg(["size", "mean", "sum"])
-        if not tables:
+        if not any(table["sum"].any() for table in tables.values()):
             return []
         sizes = pd.concat(tables.values())["size"].groupby(level=0).sum()
         groups = sizes.nlargest(_MOST_GROUPS).sort_index().index

@@ -32,12 +32,16 @@ def over_time(runs: Runs) -> Section:
     used = [r for r in RESOURCES if any(run.result.summary["utilisation"].get(r) for run in runs)]
     main, others = (used or ["gpu"], []) if len(runs) == 1 else (used[:1] or ["gpu"], used[1:])
     charts = _utilisation(runs, "utilisation", main, wide=True)
+    if not used and runs.have("shared"):
+        lines = {"": lambda run: run.slots("hosts_in_use", 100 / (len(run.history.nodes) or 1))}
+        title, label = "Host utilisation", "Hosts with a task (%)"
+        charts = runs.over_time("utilisation", title, label, lines, wide=True, y_top=100)
     charts += runs.over_time("queue", "Queue", "Waiting (jobs)", {"": _queue}, wide=True)
     for resource in others:
         charts += _utilisation(runs, f"utilisation-{resource}", [resource], wide=False)
     if any(not run.result.about for run in runs):
-        lines = {"": "num_uncompleted_jobs"}
-        charts += runs.over_time("active", "Uncompleted jobs", "Waiting or running (jobs)", lines)
+        active = {"": "num_uncompleted_jobs"}
+        charts += runs.over_time("active", "Uncompleted jobs", "Waiting or running (jobs)", active)
     charts += runs.over_time(
         "fragments",
         "What is left over on partly used GPUs",
@@ -132,14 +136,13 @@ def _longest_waits(run: Run) -> Table:
             j["id"],
             j["tenant"],
             j["status"],
-            number(j["gpus"]),
             seconds.show(j["wait"]),
             seconds.show(j["run_time"]),
         ]
         for j in longest
     ]
     note = "emulator explain RUN JOB tells why."
-    return Table(["Job", "Tenant", "Status", "GPUs", "Wait", "Run time"], rows, "lllrrr", [note])
+    return Table(["Job", "Tenant", "Status", "Wait", "Run time"], rows, "lllrr", [note])
 
 
 def allocations(runs: Runs) -> Section:
@@ -170,7 +173,8 @@ def tenants(runs: Runs) -> Section:
             cells = [number(count), *map(seconds.show, own), number(total / 3600), share]
             rows.append([str(tenant) or "(none)", run.label, *cells])
     header = ["Tenant", "Run", "Jobs", "Mean JCT", "Mean wait", "p95 wait", hours, "Share"]
-    table = Table(header, sorted(rows, key=lambda row: row[0]), "llrrrrrr")
+    ranks = {tenant: n for n, tenant in enumerate(dict.fromkeys(row[0] for row in rows))}
+    table = Table(header, sorted(rows, key=lambda row: ranks[row[0]]), "llrrrrrr")
     if any(run.result.jobs["tenant"].nunique() > _MOST_TENANTS for run in runs):
         table.notes.append(f"The {_MOST_TENANTS} that used the most.")
     section.tables["By tenant"] = table

@@ -46,7 +46,7 @@ def _chart(chart: Chart, layout: Data) -> list[Data]:
         short = [n if len(n) <= _LONGEST_TICK else n[: _LONGEST_TICK - 1] + "…" for n in names]
         ticks = {"tickvals": list(map(_text, names)), "ticktext": list(map(_text, short))}
         # Left to plotly, the angle and the margin can chase each other for ever.
-        layout["xaxis"]["tickangle"] = -30 if len(short) * max(map(len, short)) > 60 else 0
+        layout["xaxis"]["tickangle"] = -30 if len(short) * max(map(len, short)) > 50 else 0
         layout["xaxis"] |= {"type": "category", "showgrid": False, **ticks}
         layout["bargap"] = 0.25 if len(names) > 3 else 0.5
     elif chart.log_x:

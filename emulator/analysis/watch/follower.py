@@ -20,6 +20,8 @@ _MOST_SAMPLES = 2048
 _CHUNK_BYTES = 4 << 20
 _RECENT_BYTES = 64 << 10
 _RECENT_JOBS = 40
+HOSTS = "host"
+"""In place of a resource, for tasks that share cores and reserve none."""
 
 
 class Tail:
@@ -87,6 +89,7 @@ class Follower:
         self.running = False
         self.last: Data = {}
         """The latest line of `exp-stats.txt`."""
+        self.latest: Sample | None = None
         self.samples: list[Sample] = []
         self.nodes: dict[int, Data] = {}
         self.completions: deque[dict[str, str]] = deque(maxlen=_RECENT_JOBS)
@@ -115,9 +118,9 @@ class Follower:
         with suppress(InputError):
             self.status = reading.read_json(self.folder / "status.json")
         for name, read in (
+            (CLUSTER, self._read_cluster),
             (STATS, self._read_slots),
             (ALLOCATIONS, self._read_allocations),
-            (CLUSTER, self._read_cluster),
             (JOBS, self._read_jobs),
         ):
             # A bounded number of chunks, as an unpaced run may write faster than this reads.
@@ -128,7 +131,9 @@ class Follower:
 
     def resource(self) -> str:
         """The one to show: the first that is in use, or else that nodes have."""
-        used = (r for r in RESOURCES if any(sample.utilisation[r] for sample in self.samples))
+        used = (
+            r for r in (*RESOURCES, HOSTS) if any(sample.utilisation[r] for sample in self.samples)
+        )
         had = (r for r in RESOURCES if any(n["capacity"].get(r) for n in self.nodes.values()))
         return next(used, None) or next(had, "gpu")
 
@@ -158,7 +163,8 @@ class Follower:
             line.setdefault("time", line.get("runtime", start))
             line.setdefault("backlog", line.get("num_uncompleted_jobs", 0))
             shares = {r: line.get(f"cluster_{r}_util", 0.0) for r in RESOURCES}
-            sample = Sample(start, line["time"], shares, line["backlog"])
+            shares[HOSTS] = line.get("hosts_in_use", 0) / (len(self.nodes) or 1)
+            sample = self.latest = Sample(start, line["time"], shares, line["backlog"])
             if self._slots % self._slots_a_sample:
                 sample = self.samples.pop().merged(sample)
             elif len(self.samples) == _MOST_SAMPLES:

@@ -35,7 +35,7 @@ def frame(run: Follower, width: int, height: int) -> Text:
     )
     queue = _columns(run.samples, columns, lambda part: max(s.backlog for s in part))
     peak = max(queue, default=0)
-    now = f"{run.last.get(f'cluster_{resource}_util', 0):.0%} in the last slot"
+    now = f"{run.latest.utilisation[resource]:.0%} in the last slot" if run.latest else ""
     lines = [
         *_figures(run, width),
         _heading(f"{resource_name(resource)} utilisation", now, width),

@@ -13,9 +13,8 @@ def charts(runs: Runs) -> Iterator[Chart]:
     note = "Energy and delay, each weighted and normalised."
     cost = {"": "shared_cost"}
     yield from runs.over_time("shared-cost", "Cost", "Cost (per slot)", cost, note=note)
-    yield from runs.over_time(
-        "shared-hosts", "Hosts in use", "In use (hosts)", {"": "hosts_in_use"}
-    )
+    effort = {"": "effort"}
+    yield from runs.over_time("shared-effort", "Scheduling effort", "Effort (per slot)", effort)
     group = ("application", "Application")
     response, missed = ("jct", "Mean response", SECONDS), ("missed_deadline", "Missed", "%")
     yield from runs.by_group("shared-response", "Response time", group, response, kind="shared")
