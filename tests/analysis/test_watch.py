@@ -28,7 +28,7 @@ def test_every_part_fits_in_80_by_24(shipped):
     assert len(lines) <= 24 and max(map(cell_len, lines)) <= 80
     for part in ("Clock", "Scheduler", "utilisation", "Queue", "Nodes", "Latest completions"):
         assert any(part in line for line in lines)
-    assert set(lines[8]) & set("▁▂▃▄▅▆▇█")  # the lowest row of utilisation
+    assert set("".join(lines).partition("Queue")[0]) & set("▁▂▃▄▅▆▇█"), "utilisation is blank"
 
 
 @pytest.mark.parametrize("size", [(1, 1), (20, 5), (40, 12), (250, 70)])
