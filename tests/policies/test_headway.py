@@ -84,11 +84,11 @@ def test_a_later_job_profits_from_what_an_earlier_one_measured():
 
 
 def test_dearer_restarts_are_rarer():
-    cheap, dear = (
-        Emulation("pollux", ELASTIC_RUN | HEADWAY | {"cluster.restart_delay": delay}).finish()
-        for delay in (1, 600)
-    )
-    assert dear["restarts"] < cheap["restarts"] / 2
+    def restarts(delay):
+        runs = (ELASTIC_RUN | {"cluster.restart_delay": delay, "seed": seed} for seed in (1, 2, 3))
+        return sum(Emulation("pollux", each | HEADWAY).finish()["restarts"] for each in runs)
+
+    assert restarts(600) < restarts(1) / 2
 
 
 @pytest.mark.parametrize(("between", "start"), [(True, 70), (False, 120)])
