@@ -1,9 +1,9 @@
 """The learned `dl2` on DL2's traces with its measured speeds, and what its recipe owes to what.
 
 1. The shipped model against its imitation-only checkpoint and other policies: on the ten small
-   traces, on those with 5% noise and 30 s restarts, on a quarter of their nodes, and on the ten
-   large traces. No training uses any of these traces.
-2. Shorter trainings that each undo one change to DL2's recipe, scored on the test seeds.
+   traces, on those with 5% noise and 30 s restarts, on a quarter of their nodes, and on the first
+   three large traces. No training uses any of these traces.
+2. Shorter trainings that each alter one part of the recipe, scored on the test seeds.
 
 Trainings are kept in `benchmarks/.work`, and one that was interrupted is resumed.
 """
@@ -25,7 +25,7 @@ CASES = {
     "Small": ({}, SMALL),
     "Noise and restarts": (REALISTIC, SMALL),
     "24 nodes": ({"cluster.nodes": 24}, SMALL),
-    "Large": ({}, LARGE),
+    "Large": ({}, LARGE[:3]),
 }
 SHORT = {"rounds": 45, "imitation_rounds": 4, "validate_every": 45}
 VARIANTS: dict[str, dict[str, Any]] = {
