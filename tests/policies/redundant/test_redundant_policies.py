@@ -30,6 +30,11 @@ FAULTS = {
     "faults.checkpoint_interval": 5,
     **{f"faults.{key}_time": 20 for key in ("repair", "drain", "slow")},
 }
+# A run lasts as long as its slowest job, so bounded tails keep it short.
+BOUNDED = {
+    "workload.base_duration": [5, 10, 20],
+    "stragglers.slowdown": {"dist": "truncated-pareto", "low": 1, "high": 5, "alpha": 2},
+}
 UNLIKE = {
     "cluster.nodes": None,
     "cluster.groups": [{"nodes": 8, "cpu": 4, "speed": 2}, {"nodes": 6}, {"nodes": 2, "cpu": 1}],
@@ -154,14 +159,14 @@ def test_bad_options_are_refused(options, message):
 @every_policy
 def test_results_are_the_same_on_every_transport_and_attached(policy, options):
     overrides = {"workload.jobs": 150, "workload.load": 0.8, "scheduler.options": options}
-    assert_same_everywhere("redundancy", overrides, policy)
+    assert_same_everywhere("redundancy", overrides | BOUNDED, policy)
 
 
 @every_policy
 @pytest.mark.parametrize("model", ["tasks", "nodes"])
 def test_runs_are_sound_and_restore_under_faults_on_unlike_nodes(policy, options, model):
     overrides = {"workload.jobs": 80, "stragglers.model": model, **FAULTS, **UNLIKE}
-    overrides |= {"scheduler.policy": policy, "scheduler.options": options}
+    overrides |= {"scheduler.policy": policy, "scheduler.options": options, **BOUNDED}
     summary = assert_sound(Emulation("redundancy", overrides))
     assert summary["completed"] == 80
     assert min(summary["crashes"], summary["node_failures"], summary["slow_spells"]) > 0
