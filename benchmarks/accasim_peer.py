@@ -18,7 +18,7 @@ if __name__ == "__main__":
         "groups": {"node": {"core": cores, "mem": 1 << 30}},
         "resources": {"node": nodes},
         "equivalence": {"processor": {"core": 1}},
-        "start_time": 0,
+        "start_time": 1,  # with 0 it reports no makespan
     }
     Path("system.json").write_text(json.dumps(system))
     dispatcher = FirstInFirstOut(FirstFit())

@@ -21,6 +21,8 @@ class News:
         self.oracle = self.fills_estimates = self.only_when_waiting = self.fixed_sizes = False
         self.observes = True
         self.revealed_truth = False
+        self.head_of_line = self.blocked = False
+        """`blocked` while such a scheduler has seen every job, and left some waiting."""
         self.due = False
         """Whether one of the scheduler's triggers has fired."""
         self.arrived: dict[str, Job] = {}
@@ -37,6 +39,7 @@ class News:
         self.fills_estimates = traits.get("fill_estimates", False)
         self.only_when_waiting = traits.get("only_when_waiting", False)
         self.fixed_sizes = traits.get("fixed_sizes", False)
+        self.head_of_line, self.blocked = traits.get("head_of_line", False), False
         self.observes = traits.get("observe", True)
         self.revealed_truth |= self.oracle
 
@@ -150,6 +153,7 @@ class News:
             "traits": self.traits,
             "revealed_truth": self.revealed_truth,
             "due": self.due,
+            "blocked": self.blocked,
             "jobs": [list(self.arrived), list(self.changed), list(self.moved)],
             "finished": [self.finished, self.finished_at],
             "nodes": sorted(self.nodes),
@@ -159,6 +163,7 @@ class News:
         self.revealed_truth, self.due = state["revealed_truth"], state["due"]
         if state["traits"]:
             self.subscribe(state["traits"])
+        self.blocked = state["blocked"]
         self.arrived, self.changed, self.moved = (
             {i: jobs[i] for i in ids} for ids in state["jobs"]
         )

@@ -221,14 +221,14 @@ class World:
         self.log("job rejected", "warning", job=job.id, reason=reason)
         self._account(job, REJECTED, None, reason)
 
-    def reveal(self, job: Job) -> None:
-        """Show the scheduler a job, as an arrival."""
+    def reveal(self, job: Job, in_turn: bool = False) -> None:
+        """Show the scheduler a job, as an arrival. `in_turn` if it is the latest submitted."""
         job.visible = True
         self.visible += 1
         self.waiting += not job.placement
         news = self.news
         news.arrived[job.id] = job
-        if "arrival" in news.triggers:
+        if "arrival" in news.triggers and not (in_turn and news.blocked):
             news.due = True
 
     def hold(self, node: int, amounts: Mapping[str, float]) -> None:
@@ -289,7 +289,7 @@ class World:
         for hook in self._on_submitted:
             hook(job)
         if job.visible:
-            self.reveal(job)
+            self.reveal(job, True)
 
     def fire(self, below_rank: int) -> None:
         """Handle the timers that are due now, in rank order."""

@@ -16,6 +16,7 @@ _FLAGS = {
     "oracle": False,
     "fill_estimates": False,
     "only_when_waiting": False,
+    "head_of_line": False,
     "observe": True,
     "fixed_sizes": False,
 }

@@ -36,7 +36,7 @@ class Rounds:
         if self.asked or not (news.due or self.forced):
             return None
         wanted = world.waiting if news.only_when_waiting and not self.forced else world.visible
-        news.due = self.forced = False
+        news.due = news.blocked = self.forced = False
         if not wanted:
             return None
         self.asked, self.owed = True, False
@@ -68,6 +68,8 @@ class Rounds:
         elif decision["allocate"]:
             world.records.journal.append((world.now, self.number, decision["allocate"]))
         if not reasons:
+            if world.waiting and world.news.head_of_line:
+                world.news.blocked = not world.news.arrived
             return None
         self.owed = True
         self.refused += 1

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import structlog
 import tomli_w
+from pydantic_core import to_json
 
 from emulator.cluster.records import ALLOCATION_COLUMNS, JOB_COLUMNS
 from emulator.outputs import FORMAT
@@ -34,8 +35,6 @@ STATS, JOBS, ALLOCATIONS, CLUSTER, LOG = APPENDED = (
 )
 MANIFEST, PARAMS, SUMMARY, ENDPOINT = "run.json", "params.toml", "summary.json", "endpoint"
 _ALL = (*APPENDED, JOURNAL, MANIFEST, PARAMS, SUMMARY, ENDPOINT)
-
-_encode_line = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 
 
 def check_unused(path: Path) -> None:
@@ -167,14 +166,14 @@ class RunFolder(Sink):
         if "journal" in batch and self.keeps_journal:
             self._journal.write_bytes(packed_entries(batch["journal"]))
         for change in batch.get("cluster", ()):
-            self._files[CLUSTER].write(_encode_line(change) + "\n")
+            self._files[CLUSTER].write_bytes(_json_line(change))
         for entry in batch.get("log", ()):
             self._log.new().bind(**{k: v for k, v in entry.items() if k != "self"}).msg(
                 entry["event"]
             )
 
     def write_slot(self, line: Data) -> None:
-        self._files[STATS].write(_encode_line(line) + "\n")
+        self._files[STATS].write_bytes(_json_line(line))
 
     def publish_slots(self) -> None:
         if not self.failure:
@@ -224,6 +223,10 @@ class RunFolder(Sink):
         # Writing on after a lost batch would leave a hole in the files.
         self.failure = f"{self.path}: cannot write the run folder: {error.strerror}"
         return RunError(self.failure)
+
+
+def _json_line(value: Data) -> bytes:
+    return to_json(value) + b"\n"  # five times as fast as the json module
 
 
 def _json_file(value: Data) -> bytes:

@@ -34,6 +34,8 @@ class Policy(ABC):
     """Whether a job's true duration stands in for a missing estimate, making it an oracle."""
     only_when_waiting: bool = False
     """Skip the rounds in which every job has a placement."""
+    head_of_line: bool = False
+    """Whether a job that it leaves waiting blocks all later ones, whose arrival needs no round."""
     observe: bool = True
     """Whether it reads measurements such as `job.progress`. Going without is faster."""
     fixed_sizes: bool = False

@@ -87,6 +87,7 @@ def traits(policy: Policy, name: str) -> Data:
         "oracle": bool(policy.oracle),
         "fill_estimates": bool(policy.fill_estimates),
         "only_when_waiting": bool(policy.only_when_waiting),
+        "head_of_line": bool(policy.head_of_line),
         "observe": bool(policy.observe),
         "fixed_sizes": bool(policy.fixed_sizes),
     }

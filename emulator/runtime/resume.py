@@ -33,6 +33,10 @@ _HARMLESS = (
 """The keys that cannot change a run's results."""
 
 
+def changes_to_results(overrides: Overrides) -> list[str]:
+    return [key for key in parse_overrides(overrides) if not key.startswith(_HARMLESS)]
+
+
 class Resume(Launch):
     """Restores the newest whole checkpoint, repeats the journal from there, and goes on.
 
@@ -44,16 +48,14 @@ class Resume(Launch):
         self._lock = FolderLock(folder)
         try:
             self._run = run = StoredRun(folder)
-            changes = parse_overrides(overrides)
+            for key in changes_to_results(overrides):
+                raise InputError(
+                    f"--set {key}: this would change the results in {folder};"
+                    " add --at TIME or --out DIR to make a branch"
+                )
             if run.finished:
                 raise InputError(f"{folder}: the run has finished; --at TIME makes a branch of it")
-            for key in changes:
-                if not key.startswith(_HARMLESS):
-                    raise InputError(
-                        f"--set {key}: this would change the results in {folder};"
-                        " add --at TIME or --out DIR to make a branch"
-                    )
-            super().__init__(Setup.of(run.params(changes), run.workload))
+            super().__init__(Setup.of(run.params(overrides), run.workload))
         except BaseException:
             self._lock.release()
             raise

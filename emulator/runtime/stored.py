@@ -46,6 +46,8 @@ class StoredRun:
                 if folder.is_dir()
                 else "no such folder"
             )
+            if (folder / "training.json").exists():
+                cause = "holds a training, which `emulator train` resumes"
             raise InputError(f"{folder}: {cause}")
         self.manifest = _read_versioned(folder / MANIFEST)
         self.summary = _read_versioned(folder / SUMMARY) if (folder / SUMMARY).exists() else None

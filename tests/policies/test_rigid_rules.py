@@ -2,8 +2,8 @@
 
 import pytest
 
-from emulator import Decision
-from tests.helpers import emulate, finished_jobs, rigid
+from emulator import Decision, Emulation
+from tests.helpers import FAULTS, emulate, finished_jobs, rigid
 
 
 def times(policy, specs, field="started", **overrides):
@@ -15,6 +15,13 @@ def times(policy, specs, field="started", **overrides):
 def test_fifo_blocks_behind_a_job_that_does_not_fit():
     specs = [rigid("a", 0, 3, 100), rigid("b", 1, 4, 10), rigid("c", 2, 1, 10)]
     assert times("fifo", specs) == {"a": 0, "b": 100, "c": 110}
+
+
+def test_fifo_is_not_asked_about_arrivals_behind_a_blocked_job_and_loses_nothing():
+    skipping, asked_always = Emulation("demo", FAULTS), Emulation("demo", FAULTS)
+    asked_always.policy.head_of_line = False
+    assert finished_jobs(skipping) == finished_jobs(asked_always)
+    assert skipping.summary["decisions"] < asked_always.summary["decisions"] - 300
 
 
 @pytest.mark.parametrize("cpus", [{}, {"cpus": 1}], ids=["by totals", "node by node"])

@@ -3,6 +3,7 @@
 import pytest
 
 from emulator.config.loading import shipped_names
+from emulator.outputs.control import read_status
 from emulator.runtime.replay import replay
 from emulator.runtime.resume import Branch, Resume
 from emulator.runtime.setup import Setup, load_params
@@ -13,7 +14,6 @@ from tests.helpers import (
     results_of,
     run,
     settings,
-    slots_written,
     wait_for,
 )
 from tests.runtime.kinds import CASES
@@ -25,10 +25,10 @@ def test_a_killed_run_resumes_to_the_unbroken_results(kind, transport):
     unbroken = run(params, overrides)
     assert kind in unbroken.summary["by_kind"]
     assert unbroken.summary["node_failures"] > 0
-    pace = {"clock.speed": unbroken.summary["time"] / 3, "checkpoint.interval": 0}
+    pace = {"clock.speed": unbroken.summary["time"] / 6, "checkpoint.interval": 0}
     given, folder = settings({**overrides, **pace, "hub.transport": transport}), new_folder()
     with cli_process("run", params, *given, "--out", folder):
-        wait_for(lambda: slots_written(folder) >= unbroken.summary["slots"] / 3)
+        wait_for(lambda: read_status(folder).get("time", 0) >= unbroken.summary["time"] / 6)
     Resume(folder, {"clock.speed": "max"}).run().check()
     assert results_of(folder) == results_of(unbroken.folder)
 

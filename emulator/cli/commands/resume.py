@@ -4,7 +4,7 @@ import typer
 
 from emulator.cli.display import Display, say
 from emulator.cli.options import OutOption, RunArgument, SetOption
-from emulator.runtime.resume import Branch, Resume
+from emulator.runtime.resume import Branch, Resume, changes_to_results
 from emulator.runtime.stored import StoredRun
 from emulator.support.errors import InputError, excerpt
 
@@ -23,7 +23,7 @@ def command(
     """Go on with a run that stopped, or branch from one with --at or --out."""
     if at is not None or out is not None:
         Display(Branch(run, None if at is None else _seconds(at), overrides, out)).run()
-    elif StoredRun(run).finished and not overrides:
+    elif StoredRun(run).finished and not changes_to_results(overrides):
         say(f"The run in {run} has finished already")
     else:
         Display(Resume(run, overrides)).run()

@@ -134,7 +134,7 @@ class Tetris(Baseline):
 
 
 class MarginalGain(Baseline):
-    """Each task goes to the job whose true remaining time it shortens most (oracle)."""
+    """Each task goes to the job whose true remaining time it shortens most."""
 
     oracle = True
 

@@ -17,6 +17,7 @@ from emulator.policies.rigid.base import RigidOptions, RigidPolicy
 class Fifo(RigidPolicy):
     """Submission order; a job that does not fit blocks those behind it."""
 
+    head_of_line = True
     observe = False
 
     def decide(self, view: View) -> Decision:
