@@ -14,6 +14,9 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+if os.environ.get("EMULATOR_DATA"):  # before any test changes the working directory
+    os.environ["EMULATOR_DATA"] = str(Path(os.environ["EMULATOR_DATA"]).resolve())
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -26,11 +29,5 @@ def data():
 
 
 @pytest.fixture(autouse=True)
-def _work_in_scratch_folder(tmp_path, monkeypatch, data_path_made_absolute):
+def _work_in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(scope="session")
-def data_path_made_absolute():
-    if folder := os.environ.get("EMULATOR_DATA"):
-        os.environ["EMULATOR_DATA"] = str(Path(folder).resolve())

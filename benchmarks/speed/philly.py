@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.measure import ROOT, WORK, Cost, data_folder, measure, measure_run, print_table
 from emulator.runtime.setup import Setup, load_params
 
-CASES = [(256, "inline"), (256, "threads"), (256, "zmq"), (64, "inline"), (64, "threads")]
+CASES = [(256, "inline"), (64, "inline"), (256, "threads"), (64, "threads"), (256, "zmq")]
 
 
 def accasim(trace: Path) -> Cost:

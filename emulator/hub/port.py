@@ -2,7 +2,9 @@
 
 import ipaddress
 import math
+import os
 import socket as system_socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +20,8 @@ from emulator.support.data import Data
 HEARTBEAT_MS = 1000
 HEARTBEAT_LAPSE_MS = 5000
 _LINGER_MS = 400
+_EAGER_SECONDS = 0.0004
+_FIRST_PART, _LAST_PART = int(zmq.SNDMORE | zmq.DONTWAIT), int(zmq.DONTWAIT)
 _QUEUED_IN, _QUEUED_OUT = 16, 1000
 _HARD_LIMIT = 4
 """Frames up to so many times `max_frame` get an error; ZeroMQ drops the sender of a larger one."""
@@ -59,14 +63,14 @@ class Port:
         self._readers[key] = read
 
     def receive(self, timeout: float | None) -> list[Message]:
-        ready = self._poller.poll(None if timeout is None else math.floor(timeout * 1000))
+        ready = eager_poll(self._poller, None if timeout is None else math.floor(timeout * 1000))
         return [message for source, _ in ready for message in self._readers[source]()]
 
     def send(self, t: float, payload: Data) -> list[Message]:
         # A peer that has gone, or does not read, must never hold up the run.
         with suppress(zmq.ZMQError):
-            self._socket.send(payload["peer"], zmq.SNDMORE | zmq.DONTWAIT)
-            self._socket.send(payload["frame"], zmq.DONTWAIT)
+            self._socket.send(payload["peer"], _FIRST_PART)
+            self._socket.send(payload["frame"], _LAST_PART)
         return []
 
     def close(self) -> None:
@@ -138,6 +142,16 @@ class Port:
             cause = zmq.strerror(error.errno or 0).lower()
             raise params.error("scheduler.endpoint", f"{endpoint}: {cause}") from None
         return self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+
+def eager_poll(poller: zmq.Poller, milliseconds: int | None) -> list[tuple[Any, int]]:
+    """An answer usually comes sooner than a sleeping core wakes, so look a while before waiting."""
+    until = time.perf_counter() + _EAGER_SECONDS
+    while not (ready := poller.poll(0)):
+        if time.perf_counter() > until:
+            return poller.poll(milliseconds)
+        os.sched_yield()
+    return ready
 
 
 def _gone(peer: bytes | None) -> Message:

@@ -10,7 +10,7 @@ from emulator.components.scheduler import Scheduler
 from emulator.config.fields import Origin
 from emulator.hub.codec import PROTOCOL, decode, encode
 from emulator.hub.message import HUB, SCHEDULER, Message
-from emulator.hub.port import HEARTBEAT_LAPSE_MS, HEARTBEAT_MS
+from emulator.hub.port import HEARTBEAT_LAPSE_MS, HEARTBEAT_MS, eager_poll
 from emulator.policies.registry import policy_class, short_name, start_policy, traits
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
@@ -97,7 +97,7 @@ class Link:
 
     def receive(self, timeout: float | None = None) -> Message:
         began = time.monotonic()
-        ready = self._poller.poll(None if timeout is None else int(timeout * 1000))
+        ready = eager_poll(self._poller, None if timeout is None else int(timeout * 1000))
         if not ready:
             raise RunError(
                 f"no run answered at {self._endpoint} in {time.monotonic() - began:.0f} s"
