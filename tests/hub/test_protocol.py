@@ -247,7 +247,7 @@ def test_junk_leaves_the_results_unchanged():
     overrides = {"workload.jobs": 60, "cluster.nodes": 4, "scheduler.max_frame": 0.01}
     with external_run("demo", overrides) as (endpoint, outcome):
         scheduler = Scheduler(Emulation("demo").policy, "fifo")
-        assert serve_with_junk(endpoint, scheduler, 25, Random(1), oversized=12_000) > 2000
+        assert serve_with_junk(endpoint, scheduler, 40, Random(1), oversized=12_000) > 2000
         folder = outcome.result().folder
     assert results_of(folder) == results_of(run_attached("demo", overrides, "fifo"))
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 from pathlib import Path
 
@@ -73,6 +74,15 @@ def test_a_resumed_training_ends_as_an_unbroken_one(after):
     second.run()
     for name in ("model.npz", "model-rough.npz", "curve.csv", "training.json"):
         assert Path("broken", name).read_bytes() == Path("whole", name).read_bytes()
+
+
+def test_a_training_stored_in_format_1_goes_on():
+    """The sample was interrupted after 37 rounds."""
+    whole = trainer("whole").run()
+    shutil.copytree(Path(__file__).parent / "samples" / "format-1", "stored")
+    training = trainer("stored")
+    assert (training.resumed, training.rounds_done) == (True, 37)
+    assert training.run()["test"] == pytest.approx(whole["test"], rel=1e-3)
 
 
 def test_resuming_with_other_params_names_the_key():
