@@ -40,6 +40,9 @@ class Ordering:
         lanes = list(self.lanes.values())
         return iter(lanes[0]) if len(lanes) == 1 else iter(heapq.merge(*lanes))
 
+    def key_of(self, job: JobView) -> Any:
+        return self._entries[job.id][1][0]
+
     def first_in_lane(self, job: JobView) -> Entry:
         return self.lanes[self._lane(job)][0]
 

@@ -48,7 +48,7 @@ class Backfill(RigidPolicy):
         for job in waiting.scan(hopeful):
             if job is blocked or job in plan.booked:
                 continue
-            if now + self._time_needed(job) <= reservation.time:
+            if now + shortest.key_of(job) <= reservation.time:
                 starter.place(job)
             elif reservation.spares(job):
                 reservation.start_beside(job, self.placer)
