@@ -3,12 +3,12 @@ BIN := .venv/bin
 PARAMS ?= params/demo.toml
 EXTRAS := $(shell sed -n '/extras_require/,/^\[/s/^\([a-z]*\) =.*/\1/p' setup.cfg | paste -sd, -)
 
-.PHONY: run test lint setup bench docs
+.PHONY: run test lint setup compile bench docs
 
 run: .venv/.base
 	$(BIN)/python run_emulator.py $(PARAMS)
 
-test: setup
+test: compile
 	@! command -v npm >/dev/null || $(MAKE) --no-print-directory examples/javascript/node_modules
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
@@ -20,8 +20,11 @@ lint: setup
 
 setup: .venv/.all
 
-bench: setup
+compile: setup
+	$(BIN)/python setup.py --quiet build_ext --inplace
 	$(BIN)/python -m compileall -q emulator
+
+bench: compile
 	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: .venv/.base

@@ -1,7 +1,94 @@
-"""Ships `params/` and `traces/` inside the package, which setup.cfg cannot express."""
+"""What setup.cfg cannot express: shipping `params/` and `traces/`, and compiling the engine."""
 
-from setuptools import find_packages, setup
+import json
+import os
+import sys
+from pathlib import Path
+from runpy import run_path
+from types import SimpleNamespace
 
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+
+SOURCE = Path("emulator")
 SHIPPED = {"emulator.shipped.params": "params", "emulator.shipped.traces": "traces"}
+DIRECTIVES = {
+    "language_level": 3,
+    "annotation_typing": False,  # the .pxd files give the C types
+    "nonecheck": True,  # a policy that passes None gets an exception, not a crash
+}
+# Fusing a multiplication with an addition would round differently from the interpreter.
+FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-w", "-ffp-contract=off"]
 
-setup(packages=[*find_packages(include=["emulator*"]), *SHIPPED], package_dir=SHIPPED)
+# Importing it would load the very modules that are about to be replaced.
+compiled = SimpleNamespace(**run_path(str(SOURCE / "support" / "compiled.py")))
+
+
+def engine_modules() -> list[Extension]:
+    """Each module with a .pxd file. A .pyx file beside it is compiled in place of the .py."""
+    declarations = sorted(SOURCE.rglob("*.pxd"))
+    return [Extension(".".join(p.with_suffix("").parts), [_source(p)]) for p in declarations]
+
+
+def _source(declarations: Path) -> str:
+    twin = declarations.with_suffix(".pyx")
+    return str(twin if twin.exists() else declarations.with_suffix(".py"))
+
+
+class BuildEngine(build_ext):
+    """Compiles the modules whose sources have changed. An install goes on without a compiler."""
+
+    def run(self) -> None:
+        self._package = SOURCE if self.inplace else Path(self.build_lib, SOURCE)
+        self.inplace, self.force, self.parallel = False, True, os.cpu_count()
+        if compiled.switched_off():
+            return
+        try:
+            self._compile()
+        except Exception as error:
+            if not self.editable_mode and self._package == SOURCE:
+                raise  # `make compile`
+            self.warn(f"the engine was not compiled, and will run at half the speed: {error}")
+
+    def get_ext_fullpath(self, ext_name: str) -> str:
+        return str(compiled.binary(getattr(self, "_package", SOURCE), ext_name))
+
+    def _compile(self) -> None:
+        from Cython.Build import cythonize
+        from Cython.Build.Dependencies import create_dependency_tree
+
+        manifest = self._package / compiled.FOLDER / compiled.MANIFEST
+        built = json.loads(manifest.read_bytes())["sources"] if manifest.exists() else {}
+        modules, sources, stale = engine_modules(), {}, []
+        for module in modules:
+            inputs = map(Path, create_dependency_tree().all_dependencies(module.sources[0]))
+            digests = {
+                os.path.relpath(path, SOURCE): compiled.digest(path)
+                for path in inputs
+                if path.resolve().is_relative_to(SOURCE.resolve())
+            }
+            sources |= digests
+            if digests.items() - built.items() or not Path(self._binary(module)).exists():
+                module.extra_compile_args = FLAGS
+                stale.append(module)
+        if stale:
+            options = {"build_dir": self.build_temp, "nthreads": self.parallel, "force": True}
+            self.extensions = cythonize(stale, compiler_directives=DIRECTIVES, **options)
+            for module in self.extensions:
+                module._needs_stub = False  # setuptools sets this only on those it was given
+            manifest.unlink(missing_ok=True)
+            manifest.parent.mkdir(parents=True, exist_ok=True)
+            super().run()
+        manifest.write_text(json.dumps({"modules": [m.name for m in modules], "sources": sources}))
+
+    def _binary(self, module: Extension) -> str:
+        return self.get_ext_fullpath(module.name)
+
+
+if __name__ == "__main__":
+    setup(
+        packages=[*find_packages(include=["emulator*"]), *SHIPPED],
+        package_dir=SHIPPED,
+        ext_modules=engine_modules(),
+        cmdclass={"build_ext": BuildEngine},
+    )

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from emulator.support.compiled import prefer_compiled
 from emulator.version import VERSION
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from emulator.runtime.attach import attach
     from emulator.runtime.emulation import Emulation
     from emulator.support.errors import InputError, PolicyError, RunError
+
+prefer_compiled()
 
 __version__ = VERSION
 __all__ = [

@@ -1,10 +1,10 @@
 """A job as it truly is, on the Progressor's side."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from emulator.cluster.shape import Placement, Shape, as_placement
-from emulator.support.data import Data
+from emulator.support.data import Data, attributes, set_attributes
 
 if TYPE_CHECKING:
     from emulator.cluster.kind import Kind
@@ -51,7 +51,7 @@ class Job:
         "wait",
         "work",
     )
-    derived: ClassVar[tuple[str, ...]] = ()
+    derived = tuple[str, ...]()
 
     def __init__(self, spec: JobSpec, kind: "Kind[Any]", shape: Shape, work: float) -> None:
         self.spec = spec
@@ -103,11 +103,10 @@ class Job:
 
     def snapshot(self) -> Data:
         job_class: type = type(self)
-        return {name: getattr(self, name) for name in _saved_slots(job_class)}
+        return attributes(self, _saved_slots(job_class))
 
     def restore(self, state: Data) -> None:
-        for name, value in state.items():
-            setattr(self, name, value)
+        set_attributes(self, state)
         self.placement = as_placement(self.placement)
 
 

@@ -165,7 +165,8 @@ class Ledger:
         `shares`, as `give` returned them, put a job back on the very devices that it had.
         """
         if shape.sole_resource:
-            return self.pools[shape.sole_resource].add_each(placement, -shape.sole_amount)
+            pool = self.pools[shape.sole_resource]
+            return pool.add_each(placement, -shape.sole_amount)
         if shape.exclusive:
             return self._book_whole_nodes(shape, placement, -1)
         fits = True
@@ -180,7 +181,8 @@ class Ledger:
     def give(self, job: str, shape: Shape, placement: Placement) -> Shares | None:
         """Free a placement that `take` booked."""
         if shape.sole_resource:
-            self.pools[shape.sole_resource].add_each(placement, shape.sole_amount)
+            pool = self.pools[shape.sole_resource]
+            pool.add_each(placement, shape.sole_amount)
             return None
         if shape.exclusive:
             self._book_whole_nodes(shape, placement, 1)

@@ -4,10 +4,14 @@ from emulator.cluster.ledger import UNLIMITED
 from emulator.cluster.nodes import RESOURCES
 from emulator.cluster.shape import UNIT
 from emulator.cluster.world import World
-from emulator.support.data import Data
+from emulator.support.data import Data, attributes, set_attributes
 
 SAMPLES_PER_SLOT = 8
-_DERIVED = ("_world", "_length", "_samplers", "_closers", "_resources", "_pools")
+_SAVED = (
+    *("slot", "slot_start", "slot_end", "advanced", "_next_sample", "_sampled", "_task_samples"),
+    *("_used", "_offered", "_run_used", "_run_offered", "_size", "_sized_at", "_on_offer"),
+    *("_node_seconds", "_delay_seconds", "_submitted_before"),
+)
 
 
 class Meter:
@@ -118,7 +122,7 @@ class Meter:
         return shares
 
     def snapshot(self) -> Data:
-        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        return attributes(self, _SAVED)
 
     def restore(self, state: Data) -> None:
-        vars(self).update(state)
+        set_attributes(self, state)

@@ -25,9 +25,9 @@ def best_fit(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement 
     if shape.plain and shape.sole_amount == UNIT and count < TOP_LEVEL:
         # The commonest case needs no test of room, but for a level that was rounded up.
         pool = ledger.pools[shape.sole_resource]
-        find = pool.levels.find
+        levels = pool.levels
         for level in range(count, pool.top + 1):
-            if (node := find(level)) >= 0:
+            if (node := levels.find(level)) >= 0:
                 if pool.free[node] >= count * UNIT:
                     return ((node, role.name, count),)
                 break
@@ -81,7 +81,8 @@ def find_placement(
 ) -> Placement | None:
     """Where a job would go with so many tasks of each role (by default as requested), or None."""
     if counts is None and shape.plain and (role := shape.sole_role):
-        if ledger.pools[shape.sole_resource].spare < shape.sole_amount * role.requested:
+        pool = ledger.pools[shape.sole_resource]
+        if pool.spare < shape.sole_amount * role.requested:
             return None
         return placer(ledger, shape, role, role.requested)
     placement = _place_roles(ledger, shape, placer, counts)

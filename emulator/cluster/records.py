@@ -4,7 +4,7 @@ from typing import Any
 
 from emulator.cluster.job import Job
 from emulator.cluster.shape import Placement
-from emulator.support.data import Data
+from emulator.support.data import Data, attributes, set_attributes
 
 COMPLETED, UNFINISHED, REJECTED = "completed", "unfinished", "rejected"
 
@@ -28,6 +28,7 @@ JOB_COLUMNS = (
     "reason",
 )
 ALLOCATION_COLUMNS = ("time", "job", "cause", "gpus", "shape", "placement")
+_LISTS = ("jobs", "allocations", "cluster", "log", "journal")
 
 
 class Records:
@@ -67,13 +68,13 @@ class Records:
 
     def drain(self) -> Data:
         """The lists that are not empty, by name; each starts anew."""
-        drained = {name: rows for name, rows in vars(self).items() if rows}
+        drained = {name: rows for name, rows in self.snapshot().items() if rows}
         for name in drained:
             setattr(self, name, [])
         return drained
 
     def snapshot(self) -> Data:
-        return dict(vars(self))
+        return attributes(self, _LISTS)
 
     def restore(self, state: Data) -> None:
-        vars(self).update(state)
+        set_attributes(self, state)

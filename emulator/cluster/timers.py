@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from heapq import heapify, heappop, heappush
+from heapq import heapify, heappush
 from typing import Any
 
 from emulator.cluster.job import Job
 from emulator.cluster.service import Service
 from emulator.support.data import Data
+from emulator.support.primitives import heappop
 
 LATE = 1 << 60
 """The rank of node changes, which follow an instant's completions."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from heapq import heappop
 from random import Random
 from typing import Any
 
@@ -18,6 +17,7 @@ from emulator.cluster.shapes import Shapes
 from emulator.cluster.timers import LATE, Timers
 from emulator.config.schema import Params
 from emulator.support.data import Data
+from emulator.support.primitives import heappop
 from emulator.support.streams import stream
 
 COUNTS = (
@@ -46,7 +46,7 @@ class World:
         self.shapes = Shapes(self.nodes)
         self.timers = Timers()
         self._residents: list[dict[str, Job]] | None = None
-        self.news = News(self.ledger, self.jobs_on)
+        self.news = News(self.ledger, self._hidden_jobs_on)
         self.records = Records()
         self.streams: dict[str, Random] = {}
         self.jobs: dict[str, Job] = {}
@@ -181,7 +181,8 @@ class World:
             return
         now, name, news, role = self.now, job.id, self.news, shape.roles[role_name]
         job.settle(now)
-        self.ledger.pools[shape.sole_resource].add(node, shape.sole_amount * count)
+        pool = self.ledger.pools[shape.sole_resource]
+        pool.add(node, shape.sole_amount * count)
         if self._residents:
             del self._residents[node][name]
         job.placement = placement
@@ -351,6 +352,11 @@ class World:
         for job in list(self.jobs.values()):
             job.settle(max(self.now, job.since))
             self._account(job, UNFINISHED, None, "")
+
+    def _hidden_jobs_on(self, node: int) -> list[Job]:
+        if self.visible == len(self.jobs):  # then nothing need keep `residents` up to date
+            return []
+        return [job for job in self.jobs_on(node) if not job.visible]
 
     def _tell_neighbours(self) -> None:
         while self._touched_nodes:

@@ -1,7 +1,6 @@
 """The Progressor: moves the world from event to event, and applies decisions."""
 
 from collections import deque
-from heapq import heappop
 from math import inf
 
 from emulator.cluster.decisions import apply_decision
@@ -27,6 +26,7 @@ from emulator.hub.message import (
 )
 from emulator.outputs.journal import HELLO
 from emulator.support.data import Data, pack
+from emulator.support.primitives import heappop
 from emulator.support.streams import derive_seed
 
 _SAVED = (

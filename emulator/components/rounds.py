@@ -4,10 +4,14 @@ from math import inf
 
 from emulator.cluster.world import World
 from emulator.hub.message import PROGRESSOR, SCHEDULER, Message
-from emulator.support.data import Data
+from emulator.support.data import Data, attributes, set_attributes
 
 _MOST_LOGGED_REFUSALS = 100
 _ALWAYS = ("round", "allocate", "wall")
+_SAVED = (
+    *("number", "asked", "answer", "answer_at", "wake_at", "owed", "forced"),
+    *("refused", "last_refusal", "wall_time"),
+)
 
 
 class Rounds:
@@ -117,7 +121,7 @@ class Rounds:
         }
 
     def snapshot(self) -> Data:
-        return {name: value for name, value in vars(self).items() if name != "_world"}
+        return attributes(self, _SAVED)
 
     def restore(self, state: Data) -> None:
-        vars(self).update(state)
+        set_attributes(self, state)

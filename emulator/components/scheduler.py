@@ -3,9 +3,10 @@
 from time import perf_counter
 
 from emulator.hub.message import GENERATOR, HUB, PROGRESSOR, SCHEDULER, Component, Message
-from emulator.policies import Decision, Policy, View
-from emulator.policies.decision import tidy_entry, tidy_extras
+from emulator.policies.decision import Decision, tidy_entry, tidy_extras
+from emulator.policies.policy import Policy
 from emulator.policies.registry import traits, users_code, users_failure
+from emulator.policies.view import View
 from emulator.support.data import Data, detached, pack
 from emulator.support.errors import PolicyError, excerpt
 from emulator.support.streams import export_stream, restore_stream

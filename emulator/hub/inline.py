@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterable
+from math import inf
 from typing import TYPE_CHECKING
 
 from emulator.hub.base import Hub, ring_alarm
@@ -63,7 +64,7 @@ class InlineHub(Hub):
         if not alarms and self.port is None:
             return False
         now = time.monotonic()
-        timeout = max(0.0, min([now + POLL_SECONDS, *alarms]) - now)
+        timeout = max(0.0, min(min(alarms, default=inf) - now, POLL_SECONDS))
         if self.port is None:
             time.sleep(timeout)
         else:

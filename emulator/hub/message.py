@@ -1,7 +1,7 @@
 """The message, and the state machine that handles it."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 from emulator.support.data import Data
 
@@ -23,7 +23,7 @@ FINISHED, FAILED, INTERRUPTED = "finished", "failed", "interrupted"
 class Component:
     """A message goes in and messages come out. The type `x` is handled by `on_x(t, payload)`."""
 
-    name: ClassVar[str]
+    name = ""
 
     def __init__(self) -> None:
         self.alarm: float | None = None

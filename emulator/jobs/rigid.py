@@ -1,3 +1,4 @@
+# cython: annotation_typing=True
 """Rigid jobs: a fixed size for a fixed duration."""
 
 import math
@@ -58,7 +59,7 @@ class Rigid(Kind[Job]):
         return {"duration": job.work}
 
     def run(self, job: Job) -> None:
-        world = self.world
+        world: World = self.world
         if world.uniform_speed:
             world.set_rate(job, 1.0)
         elif job.gpus:

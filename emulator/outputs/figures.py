@@ -44,7 +44,7 @@ class JobTotals:
             reduce(add, map(_restarts, rows), restarts),
             reduce(add, map(_gpu_seconds, rows), gpu_seconds),
             reduce(add, map(_cpu_seconds, rows), cpu_seconds),
-            max([last, *map(_finished, done)]),
+            max(last, max(map(_finished, done), default=last)),
         ]
 
     def figures(self, capacity_seconds: Data) -> Data:

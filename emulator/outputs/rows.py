@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import starmap
 from operator import itemgetter
 from typing import Any
 
 from emulator.cluster.records import JOB_COLUMNS
 from emulator.support.data import Data
+from emulator.support.primitives import fill
 
 _SPECIAL = re.compile(r'[",\r\n]').search
 _FORMATS = ("%s", "%s", "%s", *["%.6f"] * 7, "%d", "%.6f", "%.6f", "%g", "%d", "%s", "%s")
 """For `JOB_COLUMNS`."""
 _COMPLETED_ROW = ",".join(_FORMATS)
+_ALLOCATION_ROW = "%.6f,%s,%s,%g,%d,%s\n"
 _STARTED, _JCT = JOB_COLUMNS.index("started"), JOB_COLUMNS.index("jct")
 _id, _tenant = itemgetter(JOB_COLUMNS.index("id")), itemgetter(JOB_COLUMNS.index("tenant"))
 
@@ -21,7 +22,7 @@ _id, _tenant = itemgetter(JOB_COLUMNS.index("id")), itemgetter(JOB_COLUMNS.index
 def job_lines(rows: Sequence[Sequence[Any]], extra_columns: Sequence[str]) -> str:
     plain = not _SPECIAL("".join([*map(_id, rows), *map(_tenant, rows)]))
     lines = [
-        _COMPLETED_ROW % tuple(row[:-1])
+        fill(_COMPLETED_ROW, tuple(row[:-1]))
         if plain and row[_STARTED] is not None and row[_JCT]
         else _any_row(row)
         for row in rows
@@ -43,28 +44,16 @@ def _any_row(row: Sequence[Any]) -> str:
 def _extras(values: Data | None, columns: Sequence[str]) -> str:
     extras = tuple(map((values or {}).get, columns))
     numbers = _number_formats(*map(type, extras))
-    return numbers % extras if numbers else "," + ",".join(map(_cell, extras))
+    return fill(numbers, extras) if numbers else "," + ",".join(map(_cell, extras))
 
 
 def allocation_lines(rows: Iterable[Sequence[Any]]) -> str:
-    return "".join(
-        [
-            f"{time:.6f},{job if job.isalnum() else _cell(job)},"
-            f"{_middle(cause, gpus if placement else 0, shape)}"
-            f"{' '.join(starmap(_entry, placement))}\n"
-            for time, job, cause, gpus, shape, placement in rows
-        ]
-    )
-
-
-@lru_cache(maxsize=4096)
-def _middle(cause: str, gpus: float, shape: int) -> str:
-    return f"{cause},{gpus:g},{shape},"
-
-
-@lru_cache(maxsize=16384)
-def _entry(node: int, role: str, count: int) -> str:
-    return f"{node}:{role}:{count}"
+    lines = []
+    for time, job, cause, gpus, shape, placement in rows:
+        entries = " ".join([fill("%d:%s:%d", tuple(entry)) for entry in placement])
+        name = job if job.isalnum() else _cell(job)
+        lines.append(fill(_ALLOCATION_ROW, (time, name, cause, gpus if placement else 0, shape, entries)))
+    return "".join(lines)
 
 
 @lru_cache(maxsize=256)

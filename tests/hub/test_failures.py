@@ -8,6 +8,7 @@ from emulator.components.generator import Generator
 from emulator.components.progressor import Progressor
 from emulator.components.statsor import Statsor
 from emulator.components.timer import Timer
+from emulator.hub.base import Hub
 from tests.helpers import TRANSPORTS, stats_lines, summary_of
 
 
@@ -24,15 +25,21 @@ from tests.helpers import TRANSPORTS, stats_lines, summary_of
 )
 def test_an_exception_in_any_component_stops_them_all(monkeypatch, transport, component, handlers):
     def failing(name, original):
-        def handle(self, t, payload):
+        def handle(t, payload):
             if t > 5000 or name == "on_stop":
                 raise KeyError(name)
-            return original(self, t, payload)
+            return original(t, payload)
 
         return handle
 
-    for handler in handlers:
-        monkeypatch.setattr(component, handler, failing(handler, getattr(component, handler)))
+    def build_broken(hub, *parts, build=Hub.__init__):
+        build(hub, *parts)
+        table = hub.components[component.name].handlers
+        for name in handlers:
+            kind = name.removeprefix("on_")
+            table[kind] = failing(name, table[kind])
+
+    monkeypatch.setattr(Hub, "__init__", build_broken)
     before = set(threading.enumerate())
     with pytest.raises(RunError, match=f"the {component.name} failed: KeyError: '{handlers[0]}'"):
         emulator.run("demo", {"hub.transport": transport, "workload.jobs": 5000}, out="out")

@@ -1,3 +1,4 @@
+# cython: annotation_typing=True
 """The life of a redundant job: launch, results one by one, and cancelling the rest."""
 
 from math import inf
@@ -140,7 +141,8 @@ class Redundant(Kind[RedundantJob]):
 
     def reached(self, job: RedundantJob) -> None:
         # Nearly every event of a run comes here, so it reads the ends of `TaskSlowdowns` itself.
-        ends, world = job.states, self.world
+        world: World = self.world
+        ends = job.states
         if not self._by_tasks or (end := min(ends)) > world.now:
             self._relaunch(job)
         elif job.missing == 1:

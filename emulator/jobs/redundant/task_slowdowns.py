@@ -1,3 +1,4 @@
+# cython: annotation_typing=True
 """The model in which each task draws its own slowdown, and tasks do not interfere."""
 
 from emulator.cluster.shape import units

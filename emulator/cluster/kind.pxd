@@ -1,0 +1,1 @@
+from emulator.cluster.world cimport World

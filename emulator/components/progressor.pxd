@@ -1,0 +1,29 @@
+cimport cython
+
+from emulator.cluster.job cimport Job
+from emulator.cluster.meter cimport Meter
+from emulator.cluster.world cimport World
+from emulator.components.rounds cimport Rounds
+from emulator.hub.message cimport Component
+
+cdef class Progressor(Component):
+    cdef World _world
+    cdef Meter _meter
+    cdef Rounds _rounds
+    cdef double _until
+    cdef bint _may_be_live, _live, _ended, _awaits_arrivals
+    cdef object _expecting, _arrivals, _pace
+    cdef public bint _started, _open_instant, _placed_in_slot
+    cdef public double _next_arrival, _following
+    cdef public long long _idle_slots, _steps
+    cdef public object _grant
+    cdef public list _batches, _outbox
+
+    cdef list _run(self)
+    @cython.locals(now=double)
+    cdef list _begin_instant(self, double horizon)
+    @cython.locals(now=double, serial=Py_ssize_t, job=Job)
+    cdef bint _coast(self, double limit)
+    cdef bint _admit(self)
+    cdef _apply(self, decision)
+    cdef list _send(self, message)

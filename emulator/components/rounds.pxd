@@ -1,0 +1,11 @@
+from emulator.cluster.world cimport World
+
+cdef class Rounds:
+    cdef World _world
+    cdef public object number, answer, last_refusal
+    cdef public long long refused
+    cdef public bint asked, owed, forced
+    cdef public double answer_at, wake_at, wall_time
+
+    cpdef ask(self)
+    cpdef conclude(self, decision, reasons)

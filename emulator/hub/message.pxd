@@ -1,0 +1,2 @@
+cdef class Component:
+    cdef public object alarm, handlers

@@ -1,0 +1,3 @@
+from emulator.cluster.job cimport Job
+from emulator.cluster.world cimport World
+from emulator.jobs.redundant.job cimport RedundantJob

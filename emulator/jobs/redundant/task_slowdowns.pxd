@@ -1,0 +1,2 @@
+from emulator.cluster.world cimport World
+from emulator.jobs.redundant.job cimport RedundantJob

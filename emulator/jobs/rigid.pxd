@@ -1,0 +1,2 @@
+from emulator.cluster.job cimport Job
+from emulator.cluster.world cimport World

@@ -1,0 +1,1 @@
+# Compiled from primitives.pyx, which gives its own types.
