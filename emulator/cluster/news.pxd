@@ -3,7 +3,7 @@ cimport cython
 from emulator.cluster.job cimport Job
 
 cdef class News:
-    cdef object _ledger, _jobs_on
+    cdef object _ledger, _hidden_on
     cdef public object traits
     cdef public frozenset triggers
     cdef public bint oracle, fills_estimates, only_when_waiting, fixed_sizes, observes

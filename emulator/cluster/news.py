@@ -12,9 +12,10 @@ TRIGGERS = ("slot", "arrival", "completion", "release", "node")
 class News:
     """Notes which jobs and nodes changed, and describes them only when a round is sent."""
 
-    def __init__(self, ledger: Ledger, jobs_on: Callable[[int], Iterable[Job]]) -> None:
+    def __init__(self, ledger: Ledger, hidden_on: Callable[[int], Iterable[Job]]) -> None:
         self._ledger = ledger
-        self._jobs_on = jobs_on
+        self._hidden_on = hidden_on
+        """The jobs on a node that the scheduler is not shown."""
         self.traits: Data = {}
         """What the scheduler said of itself in `hello`."""
         self.triggers: frozenset[str] = frozenset()
@@ -98,8 +99,8 @@ class News:
         """`held` includes hidden jobs, and `capacity` is what it leaves for placements."""
         description = self._ledger.describe(node)
         held = dict(description["held"])
-        for job in self._jobs_on(node):
-            for on, role, count in () if job.visible else job.placement:
+        for job in self._hidden_on(node):
+            for on, role, count in job.placement:
                 for resource, amount in job.shape.roles[role].demand.items() if on == node else ():
                     held[resource] = held.get(resource, 0) + amount * count
         if held:

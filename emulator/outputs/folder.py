@@ -21,6 +21,7 @@ from emulator.outputs.journal import HEADER, JOURNAL, packed_entries
 from emulator.outputs.lock import FolderLock
 from emulator.outputs.rows import allocation_lines, job_lines
 from emulator.outputs.sink import Sink
+from emulator.support.compiled import engine
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
 from emulator.version import VERSION
@@ -123,7 +124,7 @@ class RunFolder(Sink):
         self._files[ALLOCATIONS].write(",".join(ALLOCATION_COLUMNS) + "\n")
         if not self._journal.size:
             self._journal.write_bytes(HEADER)
-        self.log("run started", policy=about["policy"], version=VERSION)
+        self.log("run started", policy=about["policy"], version=VERSION, engine=engine())
         for note in about["notes"]:
             self.log("note", "warning", note=note)
         self.flush()

@@ -52,7 +52,9 @@ def allocation_lines(rows: Iterable[Sequence[Any]]) -> str:
     for time, job, cause, gpus, shape, placement in rows:
         entries = " ".join([fill("%d:%s:%d", tuple(entry)) for entry in placement])
         name = job if job.isalnum() else _cell(job)
-        lines.append(fill(_ALLOCATION_ROW, (time, name, cause, gpus if placement else 0, shape, entries)))
+        lines.append(
+            fill(_ALLOCATION_ROW, (time, name, cause, gpus if placement else 0, shape, entries))
+        )
     return "".join(lines)
 
 

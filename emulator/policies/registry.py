@@ -118,9 +118,10 @@ def users_code(doing: str) -> Iterator[None]:
 
 
 def _is_loader(file: str) -> bool:
-    callers = (__file__, "scheduler.py", "contextlib.py", os.path.join("importlib", "__init__.py"))
-    ours = file.startswith(str(_PACKAGE.parent)) or not file.endswith("scheduler.py")
-    return file.startswith("<frozen") or (ours and file.endswith(callers))
+    # A compiled module's path begins at the package, so only the end of a path counts.
+    scheduler = os.path.join("emulator", "components", "scheduler.py")
+    callers = (__file__, scheduler, "contextlib.py", os.path.join("importlib", "__init__.py"))
+    return file.startswith("<frozen") or file.endswith(callers)
 
 
 def _is_policy(value: object) -> bool:
