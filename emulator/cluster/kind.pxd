@@ -1,1 +1,1 @@
-from emulator.cluster.world cimport World
+# Compiled as it is.

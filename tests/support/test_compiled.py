@@ -33,6 +33,12 @@ def test_both_forms_of_the_engine_give_the_same_results(built, monkeypatch, kind
     assert results_of(fast) == results_of(slow)
 
 
+def test_any_compiled_module_can_be_the_first_that_is_imported(built):
+    # A `cimport` is an import too, and can close a cycle that the sources alone do not have.
+    for module in compiled.usable_modules(compiled.PACKAGE):
+        subprocess.run([sys.executable, "-c", f"import {module}"], cwd=ROOT, check=True)
+
+
 def append_a_comment(path):
     path.write_text(path.read_text() + "# changed\n")
 
