@@ -4,6 +4,7 @@ import sys
 from importlib import import_module
 
 from benchmarks.measure import Skipped
+from emulator.support.compiled import engine
 from emulator.support.discovery import module_names
 
 
@@ -11,6 +12,7 @@ def main(wanted: list[str]) -> None:
     known = [
         f"{g}.{name}" for g in ("speed", "results") for name in module_names(f"benchmarks.{g}")
     ]
+    print(f"The engine is {engine()}.")
     for choice in wanted:
         chosen = [name for name in known if choice in (name, name.partition(".")[0])]
         if not chosen:

@@ -69,9 +69,12 @@ def measure(command: Sequence[object], cwd: Path = ROOT) -> Cost:
     return Cost(cpu, cpu * REFERENCE_SECONDS * len(loops) / sum(loops), wall, mib, printed)
 
 
+def set_flags(overrides: Mapping[str, object]) -> list[str]:
+    return [part for key, value in overrides.items() for part in ("--set", f"{key}={value}")]
+
+
 def run_command(params: str, overrides: Mapping[str, object], out: Path) -> list[str]:
-    sets = [part for key, value in overrides.items() for part in ("--set", f"{key}={value}")]
-    return [sys.executable, "-m", "emulator", "run", params, *sets, "--out", str(out)]
+    return [sys.executable, "-m", "emulator", "run", params, *set_flags(overrides), f"--out={out}"]
 
 
 def measure_run(params: str, overrides: Mapping[str, object]) -> tuple[Cost, dict[str, Any]]:

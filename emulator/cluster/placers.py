@@ -102,7 +102,7 @@ def _place_roles(
 ) -> Placement | None:
     placement: Placement = ()
     for role in shape.roles.values():
-        count = role.requested if counts is None else counts.get(role.name, 0)
+        count = role.requested if counts is None else int(counts.get(role.name, 0))
         if not count:
             continue
         for resource, amount in role.needs:
