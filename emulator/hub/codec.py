@@ -8,6 +8,7 @@ import msgpack
 from emulator.hub.message import Message
 
 PROTOCOL = 1
+_NUMBERS = (int, float)
 
 
 def is_json(frame: bytes) -> bool:
@@ -28,8 +29,9 @@ def decode(frame: bytes) -> Message:
         )
     except (ValueError, TypeError, RecursionError, msgpack.UnpackException):
         raise ValueError("the frame is neither msgpack nor a JSON array") from None
-    match value:
-        case [int() | float() as t, str(src), str(dest), str(kind), payload]:
+    if type(value) is list and len(value) == 5:
+        t, src, dest, kind, payload = value
+        if isinstance(t, _NUMBERS) and type(src) is type(dest) is type(kind) is str:
             return (t, src, dest, kind, payload)
     raise ValueError("a message is the array [t, src, dest, type, payload]")
 

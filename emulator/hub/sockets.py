@@ -1,4 +1,4 @@
-"""The transport with the same threads, and every message as msgpack over ZeroMQ."""
+"""The transport with a thread for each component, and every message as msgpack over ZeroMQ."""
 
 import math
 from collections.abc import Callable
@@ -24,6 +24,9 @@ class SocketInbox:
 
 class SocketHub(ThreadHub):
     """Each component pulls from a socket of its own, to which every sender pushes."""
+
+    def _crews(self) -> list[tuple[str, ...]]:
+        return self._one_each()
 
     def _open(self) -> None:
         self._context = zmq.Context[zmq.Socket[bytes]]()

@@ -9,7 +9,7 @@ from threading import Thread
 from typing import TYPE_CHECKING, Protocol
 
 from emulator.hub.base import Hub, ring_alarm
-from emulator.hub.message import HUB, PEER, SCHEDULER, Component, Message
+from emulator.hub.message import HUB, PEER, PROGRESSOR, SCHEDULER, Component, Message
 from emulator.hub.supervisor import POLL_SECONDS
 
 if TYPE_CHECKING:
@@ -31,9 +31,8 @@ class ThreadHub(Hub):
     def run(self) -> None:
         self._open()
         threads = [
-            Thread(target=self._serve, args=(component,), name=name, daemon=True)
-            for name, component in self.components.items()
-            if name != HUB
+            Thread(target=self._serve, args=names, name=names[0], daemon=True)
+            for names in self._crews()
         ]
         for thread in threads:
             thread.start()
@@ -60,13 +59,26 @@ class ThreadHub(Hub):
                 thread.join(_JOIN_SECONDS if thread.name == SCHEDULER and not self.port else None)
             self._close(all_stopped=not any(thread.is_alive() for thread in threads))
 
+    def _crews(self) -> list[tuple[str, ...]]:
+        """The components of each thread. The first has the inbox, and the only alarm.
+
+        An external scheduler has a process of its own. Its gateway shares the Progressor's thread,
+        which saves two thread switches a decision.
+        """
+        if self.port is None:
+            return self._one_each()
+        return [(SCHEDULER, PROGRESSOR), *self._one_each(SCHEDULER, PROGRESSOR)]
+
+    def _one_each(self, *but: str) -> list[tuple[str, ...]]:
+        return [(name,) for name in self.components if name not in (HUB, *but)]
+
     def _open(self) -> None:
         queues = {name: SimpleQueue[Message]() for name in self.components}
         self._inboxes: dict[str, Inbox] = dict(queues)
         self._puts: Senders = {name: queue.put for name, queue in queues.items()}
         if self.port is not None:
             self._bell = BellQueue(queues[SCHEDULER])
-            self._puts[SCHEDULER] = self._bell.put
+            self._puts[SCHEDULER] = self._puts[PROGRESSOR] = self._bell.put
             self._inboxes[SCHEDULER] = PortInbox(self.port, self._bell, self._bell.reader)
 
     def _senders(self) -> Senders:
@@ -77,12 +89,17 @@ class ThreadHub(Hub):
         if self.port is not None:
             self._bell.close()
 
-    def _serve(self, component: Component) -> None:
-        senders, get = self._senders(), self._inboxes[component.name].get
+    def _serve(self, *names: str) -> None:
+        component, get = self.components[names[0]], self._inboxes[names[0]].get
+        senders, local = self._senders(), deque[Message]()
+        if len(names) > 1:
+            senders |= dict.fromkeys(names, local.append)
         if self.port is not None and component.name == SCHEDULER:
             senders[PEER] = self._send_to_peer
         while True:
-            if component.alarm is None:
+            if local:
+                message = local.popleft()
+            elif component.alarm is None:
                 message = get()
             elif alarm := ring_alarm(component):
                 message = alarm
@@ -93,7 +110,7 @@ class ThreadHub(Hub):
                     continue
             if message[3] == _EXIT:
                 return
-            self._deliver(component, message, senders)
+            self._deliver(self.components[message[2]], message, senders)
 
     def _send_to_peer(self, message: Message) -> None:
         assert self.port is not None
