@@ -46,12 +46,25 @@ class Ordering:
     def first_in_lane(self, job: JobView) -> Entry:
         return self.lanes[self._lane(job)][0]
 
+    def first_within(self, lane: list[Entry], position: int, now: float, limit: float) -> int:
+        """The first position, from this one in any lane, of a job with `now + key <= limit`."""
+        while position < len(lane):
+            job = lane[position][2]
+            if now + self._entries[job.id][1][0] <= limit:
+                break
+            position += 1
+        return position
+
     def scan(
-        self, hopeful: Callable[[JobView], bool], rank: Key | None = None
+        self,
+        hopeful: Callable[[JobView], bool],
+        rank: Key | None = None,
+        skip: Callable[[list[Entry], int], int] | None = None,
     ) -> Iterator[JobView]:
         """Jobs in order, leaving a lane for good at the first job that is not `hopeful`.
 
         `rank` sorts lanes ahead of the key. It may rise during the scan, but not fall.
+        `skip` takes a lane and its next position, and gives the position at which to go on.
         """
         heads = [
             (rank(lane[0][2]) if rank else 0, lane[0], 0, lane)
@@ -65,11 +78,12 @@ class Ordering:
             if rank and (present := rank(job)) != ranked:
                 heapq.heapreplace(heads, (present, entry, position, lane))
                 continue
-            alive = hopeful(job)
-            if alive:
+            following = len(lane)
+            if hopeful(job):
                 yield job
-            if alive and position + 1 < len(lane):
-                heapq.heapreplace(heads, (ranked, lane[position + 1], position + 1, lane))
+                following = skip(lane, position + 1) if skip else position + 1
+            if following < len(lane):
+                heapq.heapreplace(heads, (ranked, lane[following], following, lane))
             else:
                 heapq.heappop(heads)
 

@@ -1,5 +1,6 @@
 """The seven rigid policies and the placers, on cases worked out by hand."""
 
+import numpy as np
 import pytest
 
 from emulator import Decision, Emulation
@@ -157,3 +158,22 @@ def test_a_new_plan_discards_the_one_before_and_a_refusal_is_undone():
     view = emulation.next_decision()
     assert (view.now, view.refusals[0]["code"], view.plan().free()) == (600, "unknown_job", 4)
     assert list(view.waiting) == [a, b]
+
+
+def test_backfill_finds_the_short_jobs_among_many_long_ones_in_their_order():
+    lengths = [30 if number % 10 == 9 else 500 for number in range(50)]
+    queue = [rigid(f"q{number}", 2, 1, length) for number, length in enumerate(lengths)]
+    starts = times("backfill", [rigid("running", 0, 3, 100), rigid("whole", 1, 4, 50), *queue])
+    early = {name: start for name, start in starts.items() if start < 100}
+    assert early == {"running": 0, "q9": 2, "q19": 32, "q29": 62}
+    assert starts["whole"] == 100
+
+
+def test_counts_may_be_numpy_integers():
+    run = emulate([rigid("a", 0, 2, 100)])
+    view = run.next_decision()
+    plan, (job,) = view.plan(), view.waiting
+    assert plan.place(job, counts={"worker": np.int64(2)})
+    assert type(plan.placement(job)[0][2]) is int
+    run.decide(plan.decision())
+    assert finished_jobs(run)["a"]["finished"] == 100

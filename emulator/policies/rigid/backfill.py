@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 
 from emulator.policies import Decision, JobView, Plan, View
-from emulator.policies.indexes import Key
+from emulator.policies.indexes import Entry, Key
 from emulator.policies.openings import Starter
 from emulator.policies.ordering import by_priority, by_submission, start_until_blocked
 from emulator.policies.rigid.base import RigidPolicy
@@ -45,7 +45,13 @@ class Backfill(RigidPolicy):
                 now + shortest.first_in_lane(job)[0] <= reservation.time or reservation.spares(job)
             )
 
-        for job in waiting.scan(hopeful):
+        def skip_long(lane: list[Entry], position: int) -> int:
+            """They gather at the front of a long queue, where every round would try them."""
+            if reservation.spares(lane[0][2]):
+                return position
+            return shortest.first_within(lane, position, now, reservation.time)
+
+        for job in waiting.scan(hopeful, skip=skip_long):
             if job is blocked or job in plan.booked:
                 continue
             if now + shortest.key_of(job) <= reservation.time:

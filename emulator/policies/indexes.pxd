@@ -1,0 +1,15 @@
+cimport cython
+
+from emulator.policies.job_view cimport JobView
+
+cdef class Ordering:
+    cdef dict __dict__
+    cdef object __weakref__
+    cdef object _key, _lane
+    cdef dict _entries
+    cdef public dict lanes
+
+    cpdef add(self, JobView job)
+    cpdef discard(self, JobView job)
+    @cython.locals(job=JobView)
+    cpdef first_within(self, list lane, Py_ssize_t position, double now, double limit)
