@@ -54,18 +54,15 @@ def measure(command: Sequence[object], cwd: Path = ROOT) -> Cost:
     """Run a command, timing the reference loop twice before it and twice after."""
     loops = [reference_loop(), reference_loop()]
     began = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen([*map(str, command)], cwd=cwd, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        wall = time.perf_counter() - began
-        output.seek(0)
-        printed = output.read()
-    if process.returncode:
-        raise RuntimeError(f"{command} ended with status {process.returncode}:\n{printed}")
+    with tempfile.NamedTemporaryFile("r") as usage:
+        metered = [sys.executable, "-IS", ROOT / "benchmarks" / "usage.py", usage.name, *command]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        process = subprocess.run([*map(str, metered)], cwd=cwd, text=True, **pipes)
+        wall, printed = time.perf_counter() - began, process.stdout
+        if process.returncode:
+            raise RuntimeError(f"{command} ended with status {process.returncode}:\n{printed}")
+        cpu, mib = map(float, usage.read().split())
     loops += [reference_loop(), reference_loop()]
-    cpu = usage.ru_utime + usage.ru_stime
-    mib = usage.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
     return Cost(cpu, cpu * REFERENCE_SECONDS * len(loops) / sum(loops), wall, mib, printed)
 
 
