@@ -3,11 +3,13 @@
 import heapq
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "benchmarks" / ".work"
 REFERENCE_SECONDS = 0.39
 """What `reference_loop` takes on the machine to which CPU times are scaled."""
+TURN_SECONDS = 4
+Interlude = Callable[[], object] | None
 
 
 class Skipped(Exception):
@@ -50,20 +54,55 @@ def reference_loop() -> float:
     return time.process_time() - began
 
 
-def measure(command: Sequence[object], cwd: Path = ROOT) -> Cost:
-    """Run a command, timing the reference loop twice before it and twice after."""
+def measure(command: Sequence[object], cwd: Path = ROOT, interlude: Interlude = None) -> Cost:
+    """Run a command, timing the reference loop twice before it and twice after.
+
+    With an `interlude`, the command is stopped every few seconds for that and for the loop, so
+    that all three meet the same drift.
+    """
     loops = [reference_loop(), reference_loop()]
     began = time.perf_counter()
     with tempfile.NamedTemporaryFile("r") as usage:
         metered = [sys.executable, "-IS", ROOT / "benchmarks" / "usage.py", usage.name, *command]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        process = subprocess.run([*map(str, metered)], cwd=cwd, text=True, **pipes)
-        wall, printed = time.perf_counter() - began, process.stdout
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        with subprocess.Popen([*map(str, metered)], cwd=cwd, process_group=0, **pipes) as process:
+            try:
+                while (printed := _output(process, TURN_SECONDS if interlude else None)) is None:
+                    os.killpg(process.pid, signal.SIGSTOP)
+                    loops.append(reference_loop())
+                    interlude()
+                    os.killpg(process.pid, signal.SIGCONT)
+            except BaseException:
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
+        wall = time.perf_counter() - began
         if process.returncode:
             raise RuntimeError(f"{command} ended with status {process.returncode}:\n{printed}")
         cpu, mib = map(float, usage.read().split())
     loops += [reference_loop(), reference_loop()]
     return Cost(cpu, cpu * REFERENCE_SECONDS * len(loops) / sum(loops), wall, mib, printed)
+
+
+def _output(process: subprocess.Popen[str], seconds: float | None) -> str | None:
+    """All that it printed, or None if it is still running after so long."""
+    try:
+        return process.communicate(timeout=seconds)[0]
+    except subprocess.TimeoutExpired:
+        return None
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Virtual cores drift apart, so runs that are compared should share one. Linux only."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def set_flags(overrides: Mapping[str, object]) -> list[str]:
@@ -74,10 +113,12 @@ def run_command(params: str, overrides: Mapping[str, object], out: Path) -> list
     return [sys.executable, "-m", "emulator", "run", params, *set_flags(overrides), f"--out={out}"]
 
 
-def measure_run(params: str, overrides: Mapping[str, object]) -> tuple[Cost, dict[str, Any]]:
+def measure_run(
+    params: str, overrides: Mapping[str, object], interlude: Interlude = None
+) -> tuple[Cost, dict[str, Any]]:
     """The cost and the summary of `emulator run`. Values are written as for `--set`."""
     with tempfile.TemporaryDirectory() as scratch:
-        cost = measure(run_command(params, overrides, Path(scratch)))
+        cost = measure(run_command(params, overrides, Path(scratch)), interlude=interlude)
         return cost, json.loads(Path(scratch, "summary.json").read_text())
 
 
