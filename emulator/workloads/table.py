@@ -22,6 +22,7 @@ from emulator.workloads.times import AmbiguousDate, Dates, looks_like_date, tidy
 DELIMITERS = ",;\t|"
 LARGEST = 1e15
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d[\d.]*,(?:\d{1,2}|\d{4,}))(?:[eE][-+]?\d+)?")
+_DECIMAL_POINT = re.compile(r"-?\d*\.\d+")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
 _THOUSANDS = re.compile(
     r"-?[1-9]\d{0,2}(?P<mark>[,.' \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?"
@@ -149,7 +150,22 @@ class Table:
         if self.delimiter == ",":
             return False
         rows = (line.split(self.delimiter) for line in self.lines() if "," in line)
-        return any(_DECIMAL_COMMA.fullmatch(cell.strip('" \n')) for cells in rows for cell in cells)
+        if any(_DECIMAL_COMMA.fullmatch(cell.strip('" \n')) for cells in rows for cell in cells):
+            return True
+        if self.delimiter == ";":  # where spreadsheets save this way, a point may mark thousands
+            self._note_doubtful_points()
+        return False
+
+    def _note_doubtful_points(self) -> None:
+        rows = (line.split(self.delimiter) for line in self.lines() if "." in line)
+        doubtful = ""
+        for text in (cell.strip('" \n') for cells in rows for cell in cells if "." in cell):
+            if _GROUPED.fullmatch(text):
+                doubtful = doubtful or text
+            elif _DECIMAL_POINT.fullmatch(text):
+                return
+        if doubtful:
+            self.log.note(f"the point in {doubtful} is read as a decimal mark, not as thousands")
 
 
 def named_table(file: TextFile, settings: TraceParams) -> Table:

@@ -179,3 +179,10 @@ def test_dates_that_a_spreadsheet_turned_into_days_are_not_taken_for_seconds():
     assert "count of days" in refusal(text)
     found = jobs(text, "submit", "duration", time_unit="d", duration_unit="s")
     assert found == [(0, 66), (21600, 66)]
+
+
+@pytest.mark.parametrize(("mark", "other", "noted"), [(";", 7, 1), (";", 0.5, 0), (",", 7, 0)])
+def test_a_point_that_may_mark_thousands_is_pointed_out(mark, other, noted):
+    text = f"id;submit;gpus;duration\na;0;1;1.250\nb;0;1;{other}\n".replace(";", mark)
+    assert jobs(text, "duration")[0] == (1.25,)
+    assert sum("1.250 is read as a decimal" in note for note in read(text).notes()) == noted
