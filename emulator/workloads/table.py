@@ -149,17 +149,19 @@ class Table:
         """Whether some number shows beyond doubt that this file's decimal mark is a comma."""
         if self.delimiter == ",":
             return False
-        rows = (line.split(self.delimiter) for line in self.lines() if "," in line)
-        if any(_DECIMAL_COMMA.fullmatch(cell.strip('" \n')) for cells in rows for cell in cells):
+        if any(map(_DECIMAL_COMMA.fullmatch, self._cells_with(","))):
             return True
         if self.delimiter == ";":  # where spreadsheets save this way, a point may mark thousands
             self._note_doubtful_points()
         return False
 
+    def _cells_with(self, mark: str) -> Iterator[str]:
+        rows = (line.split(self.delimiter) for line in self.lines() if mark in line)
+        return (cell.strip('" \n') for cells in rows for cell in cells if mark in cell)
+
     def _note_doubtful_points(self) -> None:
-        rows = (line.split(self.delimiter) for line in self.lines() if "." in line)
         doubtful = ""
-        for text in (cell.strip('" \n') for cells in rows for cell in cells if "." in cell):
+        for text in self._cells_with("."):
             if _GROUPED.fullmatch(text):
                 doubtful = doubtful or text
             elif _DECIMAL_POINT.fullmatch(text):
