@@ -85,7 +85,7 @@ class Timer(Component):
         if "speed" in pace:
             self._speed = None if pace["speed"] == "max" else pace["speed"]
         self._paused, self._anchor, self.alarm = pace["paused"], None, None
-        return [self._status(), *self._release()]
+        return [(t, TIMER, HUB, "sleeping", None), self._status(), *self._release()]
 
     def on_stop(self, t: float, stop: Data) -> list[Message]:
         present = self._present() if self._running and self._speed else 0.0
@@ -119,10 +119,11 @@ class Timer(Component):
             due = self._clock() >= deadline
             if not due and not self._decision_waits:
                 self.alarm = deadline
-                return messages
+                return [*messages, (self._released, TIMER, HUB, "sleeping", deadline)]
             self._released = max(self._present(), t) if due else self._present()
             grant |= {"horizon": self._released, "pace": [wall, emulated, self._speed]}
             t = min(t, self._released)
+            messages.append((t, TIMER, HUB, "sleeping", None))
         grant["decide"] = self._decision_waits
         self._next, self.alarm, self._decision_waits = None, None, False
         self._granted_at = self._clock()

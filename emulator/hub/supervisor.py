@@ -8,6 +8,7 @@ from emulator.hub.message import (
     FAILED,
     HUB,
     INTERRUPTED,
+    PROGRESSOR,
     SCHEDULER,
     STATSOR,
     TIMER,
@@ -19,6 +20,8 @@ from emulator.support.data import Data
 POLL_SECONDS = 0.1
 """The longest that a signal or a request for another pace goes unnoticed."""
 _SLOW_DECISION_SECONDS = 1.0
+MOST_OVERDUE_POLLS = 100
+"""Counting polls, not seconds, lets a process that was suspended catch up when it goes on."""
 
 
 class Console(Protocol):
@@ -46,6 +49,8 @@ class Supervisor(Component):
             "anchor": None,
         }
         self._heard_at = clock()
+        self._timer_wakes_at: float | None = None
+        self._overdue_polls = 0
         self.summary: Data | None = None
         """Set when the run is over."""
 
@@ -61,12 +66,28 @@ class Supervisor(Component):
         overdue = self.alarm is not None and self.alarm <= self._heard_at
         return self.on_alarm(t, None) if overdue else []
 
+    def on_sleeping(self, t: float, until: float | None) -> list[Message]:
+        """The Timer waits for nothing but this reading of the clock, or with None has woken."""
+        self._timer_wakes_at, self._overdue_polls = until, 0
+        return []
+
     def on_alarm(self, t: float, payload: None) -> list[Message]:
         assert self._console is not None
         self.alarm = self._clock() + POLL_SECONDS
         self._console.show(self._status())
         pace = self._console.wanted_pace()
-        return [(t, HUB, TIMER, "pace", pace)] if pace else []
+        return [(t, HUB, TIMER, "pace", pace)] if pace else self._check_timer(t)
+
+    def _check_timer(self, t: float) -> list[Message]:
+        wakes_at, now = self._timer_wakes_at, self._clock()
+        if wakes_at is None or now < wakes_at:
+            return []
+        self._overdue_polls += 1
+        if self._overdue_polls != MOST_OVERDUE_POLLS:
+            return []
+        reason = f"the clock stopped: it is {now - wakes_at:.0f} s overdue with nothing to wait for"
+        self._stop = self._stop or {"status": FAILED, "reason": reason}
+        return [(t, HUB, PROGRESSOR, "stop", self._stop)]  # the Timer would not pass it on
 
     def on_interrupt(self, t: float, payload: None) -> list[Message]:
         return self._stop_once(t, INTERRUPTED, "interrupted by a signal")

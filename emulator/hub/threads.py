@@ -4,12 +4,12 @@ import socket
 import time
 from collections import deque
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue, SimpleQueue
 from threading import Thread
 from typing import TYPE_CHECKING, Protocol
 
 from emulator.hub.base import Hub, ring_alarm
-from emulator.hub.message import HUB, PEER, PROGRESSOR, SCHEDULER, Component, Message
+from emulator.hub.message import HUB, PEER, PROGRESSOR, SCHEDULER, TIMER, Component, Message
 from emulator.hub.supervisor import POLL_SECONDS
 
 if TYPE_CHECKING:
@@ -23,6 +23,14 @@ Senders = dict[str, Callable[[Message], object]]
 class Inbox(Protocol):
     def get(self, block: bool = True, timeout: float | None = None) -> Message:
         """Raises `Empty` when the time is up."""
+
+
+def new_queue(reader: str) -> Queue[Message] | SimpleQueue[Message]:
+    """The faster `SimpleQueue` serves only the two busy components, which never wait for a time.
+
+    On CPython 3.11 its `get` blocks for ever if a short timeout lapses just as the call begins.
+    """
+    return SimpleQueue() if reader in (PROGRESSOR, SCHEDULER) else Queue()
 
 
 class ThreadHub(Hub):
@@ -55,8 +63,9 @@ class ThreadHub(Hub):
             for thread in threads:
                 senders[thread.name]((0.0, HUB, thread.name, _EXIT, None))
             for thread in threads:
-                # A policy may never return; its thread is then left behind.
-                thread.join(_JOIN_SECONDS if thread.name == SCHEDULER and not self.port else None)
+                # A policy may never return, nor a frozen Timer; the thread is then left behind.
+                may_hang = thread.name == TIMER or (thread.name == SCHEDULER and not self.port)
+                thread.join(_JOIN_SECONDS if may_hang else None)
             self._close(all_stopped=not any(thread.is_alive() for thread in threads))
 
     def _crews(self) -> list[tuple[str, ...]]:
@@ -73,11 +82,11 @@ class ThreadHub(Hub):
         return [(name,) for name in self.components if name not in (HUB, *but)]
 
     def _open(self) -> None:
-        queues = {name: SimpleQueue[Message]() for name in self.components}
+        queues = {name: new_queue(name) for name in self.components}
         self._inboxes: dict[str, Inbox] = dict(queues)
         self._puts: Senders = {name: queue.put for name, queue in queues.items()}
         if self.port is not None:
-            self._bell = BellQueue(queues[SCHEDULER])
+            self._bell = BellQueue()
             self._puts[SCHEDULER] = self._puts[PROGRESSOR] = self._bell.put
             self._inboxes[SCHEDULER] = PortInbox(self.port, self._bell, self._bell.reader)
 
@@ -131,8 +140,8 @@ class ThreadHub(Hub):
 class BellQueue:
     """A queue whose reader can wait for it and for a socket at once."""
 
-    def __init__(self, queue: SimpleQueue[Message]) -> None:
-        self._queue = queue
+    def __init__(self) -> None:
+        self._queue = SimpleQueue[Message]()
         self.reader, self._writer = socket.socketpair()
 
     def put(self, message: Message) -> None:
