@@ -25,14 +25,9 @@ compiled = SimpleNamespace(**run_path(str(SOURCE / "support" / "compiled.py")))
 
 
 def engine_modules() -> list[Extension]:
-    """Each module with a .pxd file. A .pyx file beside it is compiled in place of the .py."""
-    declarations = sorted(SOURCE.rglob("*.pxd"))
-    return [Extension(".".join(p.with_suffix("").parts), [_source(p)]) for p in declarations]
-
-
-def _source(declarations: Path) -> str:
-    twin = declarations.with_suffix(".pyx")
-    return str(twin if twin.exists() else declarations.with_suffix(".py"))
+    """Each module with a .pxd file."""
+    sources = [declarations.with_suffix(".py") for declarations in sorted(SOURCE.rglob("*.pxd"))]
+    return [Extension(".".join(path.with_suffix("").parts), [str(path)]) for path in sources]
 
 
 class BuildEngine(build_ext):

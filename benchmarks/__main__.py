@@ -1,16 +1,20 @@
 """`python -m benchmarks [NAME]...`, where a name is `speed`, `results`, or like `speed.philly`."""
 
+import pkgutil
 import sys
 from importlib import import_module
+from pathlib import Path
 
 from benchmarks.measure import Skipped
 from emulator.support.compiled import engine
-from emulator.support.discovery import module_names
 
 
 def main(wanted: list[str]) -> None:
+    here = Path(__file__).parent
     known = [
-        f"{g}.{name}" for g in ("speed", "results") for name in module_names(f"benchmarks.{g}")
+        f"{group}.{module.name}"
+        for group in ("speed", "results")
+        for module in pkgutil.iter_modules([here / group])
     ]
     print(f"The engine is {engine()}.")
     for choice in wanted:

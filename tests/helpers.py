@@ -14,9 +14,9 @@ from pathlib import Path
 import emulator
 from emulator import Emulation
 from emulator.cluster.shape import UNIT
+from emulator.engine.workload import Workload
 from emulator.runtime.launch import Launch
 from emulator.runtime.setup import Setup, load_params
-from emulator.workloads.workload import Workload
 
 ROOT = Path(__file__).resolve().parent.parent
 TRANSPORTS = ("inline", "threads", "zmq")

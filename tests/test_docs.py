@@ -3,7 +3,7 @@ import runpy
 
 import pytest
 
-from emulator.policies.registry import built_in
+from emulator.plugins import standard_registry
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,4 +35,4 @@ def test_the_key_reference_matches_the_schema():
 
 def test_every_built_in_policy_is_named():
     page = (ROOT / "docs" / "policies.md").read_text()
-    assert [name for name in built_in() if f"`{name}`" not in page] == []
+    assert [name for name in standard_registry().policies if f"`{name}`" not in page] == []

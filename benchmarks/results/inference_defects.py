@@ -12,11 +12,10 @@ from functools import cache
 from benchmarks.measure import print_table
 from benchmarks.results.inference import FIGURES, figures, reference_inputs, reference_rows
 from emulator import Emulation, JobView
-from emulator.cluster.services.lending import Lending
-from emulator.cluster.world import World
-from emulator.jobs import kind_class
+from emulator.engine.world import World
 from emulator.jobs.elastic.application import packed
 from emulator.jobs.elastic.library import Library
+from emulator.jobs.inference.lending import Lending
 from emulator.policies.colocated.afs import Afs
 from emulator.runtime.setup import Setup, load_params
 
@@ -43,7 +42,7 @@ class LendingThatStrips(Lending):
 
 class SetupThatStrips(Setup):
     def new_world(self) -> World:
-        kinds = [kind_class(kind) for kind in self.workload.kinds]
+        kinds = [self.params.registry.kinds[kind] for kind in self.workload.kinds]
         return World(self.params, self.nodes(), self.workload.count, [*kinds, LendingThatStrips])
 
 

@@ -9,9 +9,9 @@ from statistics import fmean
 
 from benchmarks.measure import REFERENCE_SECONDS, print_table, reference_loop
 from emulator import Emulation
+from emulator.engine.workload import Workload
+from emulator.runtime.inputs import open_workload
 from emulator.runtime.setup import load_params
-from emulator.workloads.sources import open_workload
-from emulator.workloads.workload import Workload
 
 JOBS, ROUNDS = 500, 30
 LONG_JOBS = {"bert": 1, "deepspeech2": 1, "imagenet": 1, "yolov3": 1}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from emulator.analysis.reading import node_after
 from emulator.analysis.results import Result
 from emulator.cluster.nodes import OFF, RESOURCES, Node
-from emulator.cluster.records import COMPLETED
 from emulator.cluster.shape import Placement, Shape
+from emulator.engine.records import COMPLETED
 from emulator.outputs.folder import ALLOCATIONS, CLUSTER
 from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt

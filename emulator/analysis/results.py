@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emulator.analysis import reading
-from emulator.cluster.records import ALLOCATION_COLUMNS, JOB_COLUMNS
 from emulator.config.loading import Overrides, ParamsSource
+from emulator.engine.records import ALLOCATION_COLUMNS, JOB_COLUMNS
 from emulator.outputs.figures import JobTotals
 from emulator.outputs.folder import ALLOCATIONS, CLUSTER, JOBS, MANIFEST, PARAMS, STATS, SUMMARY
 from emulator.outputs.lock import is_locked

@@ -53,7 +53,7 @@ def _inert(cell: object) -> object:
 
 
 @dataclass
-class Table:
+class ResultTable:
     header: list[str]
     rows: list[list[str]]
     align: str

@@ -11,12 +11,28 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from emulator.support.discovery import module_names
 from emulator.support.errors import InputError, RunError
 from emulator.version import VERSION
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-_COMMANDS = "emulator.cli.commands"
+COMMANDS = (
+    "run",
+    "resume",
+    "replay",
+    "pace",
+    "watch",
+    "attach",
+    "policies",
+    "keys",
+    "report",
+    "explain",
+    "compare",
+    "sweep",
+    "trace",
+    "train",
+    "params",
+)
+"""Each is a module of `emulator.cli.commands`."""
 
 
 def _show_version(wanted: bool) -> None:
@@ -42,9 +58,8 @@ def build_app(wanted: str | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    names = module_names(_COMMANDS)
-    for name in [wanted] if wanted in names else names:
-        command = import_module(f"{_COMMANDS}.{name}").command
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+        command = import_module(f"emulator.cli.commands.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

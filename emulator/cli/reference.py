@@ -11,14 +11,13 @@ from pydantic.fields import FieldInfo
 
 from emulator.config.cluster import Hardware
 from emulator.config.distributions import DISTRIBUTIONS, Distribution
-from emulator.config.loading import optional_section, optional_section_names
 from emulator.config.schema import Params
 from emulator.config.workload import WorkloadParams
-from emulator.workloads.sources import generator_names, generator_settings
+from emulator.plugins import standard_registry
 
 
 @dataclass
-class Table:
+class KeyTable:
     title: str
     model: type[BaseModel]
     omitted: Collection[str] = ()
@@ -39,21 +38,23 @@ class Table:
                 yield key, _default(field), unit, meaning
 
 
-def tables() -> Iterator[Table]:
-    yield from _nested("", Table("Top level", Params))
-    for name in generator_names():
+def tables() -> Iterator[KeyTable]:
+    yield from _nested("", KeyTable("Top level", Params))
+    registry = standard_registry()
+    for name in sorted(registry.generators):
         title = f'[workload] with generator = "{name}"'
         yield from _nested(
-            "workload", Table(title, generator_settings(name), WorkloadParams.model_fields)
+            "workload",
+            KeyTable(title, registry.generators[name].settings, WorkloadParams.model_fields),
         )
-    for name in optional_section_names():
-        yield from _nested(name, Table(f"[{name}]", optional_section(name)))
+    for name in sorted(registry.tables):
+        yield from _nested(name, KeyTable(f"[{name}]", registry.tables[name]))
     for name, model in DISTRIBUTIONS.items():
-        yield Table(f'A distribution with dist = "{name}"', model, ("dist",))
+        yield KeyTable(f'A distribution with dist = "{name}"', model, ("dist",))
 
 
 def key_lines(model: type[BaseModel]) -> list[str]:
-    return _lines(Table("", model))
+    return _lines(KeyTable("", model))
 
 
 def as_text() -> str:
@@ -74,14 +75,14 @@ def as_markdown() -> str:
     return "\n".join(lines).rstrip()
 
 
-def _lines(table: Table) -> list[str]:
+def _lines(table: KeyTable) -> list[str]:
     return [
         f"  {f'{key} = {default}':<34} {f'[{unit}] ' if unit else ''}{meaning}"
         for key, default, unit, meaning in table.rows()
     ]
 
 
-def _nested(path: str, table: Table) -> Iterator[Table]:
+def _nested(path: str, table: KeyTable) -> Iterator[KeyTable]:
     yield table
     for key, field in table.model.model_fields.items():
         model = _inner_model(field.annotation)
@@ -91,7 +92,7 @@ def _nested(path: str, table: Table) -> Iterator[Table]:
             # A group takes the hardware keys of its cluster, which are listed there.
             inherits = issubclass(model, Hardware) and issubclass(table.model, Hardware)
             yield from _nested(
-                inner, Table(title, model, Hardware.model_fields if inherits else ())
+                inner, KeyTable(title, model, Hardware.model_fields if inherits else ())
             )
 
 

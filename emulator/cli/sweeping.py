@@ -9,7 +9,7 @@ import typer
 from emulator.support.errors import InputError
 
 if TYPE_CHECKING:
-    from emulator.analysis.sweep.folder import Row
+    from emulator.analysis.sweep.folder import PointResult
     from emulator.analysis.sweep.pool import Workers
     from emulator.analysis.sweep.sweep import Sweep
 
@@ -50,7 +50,7 @@ def run_sweep(sweep: "Sweep", workers: int | None, dask: str | None) -> None:
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     task, last_line = bar.add_task("", total=None), time.monotonic()
 
-    def on_progress(done: int, total: int, row: "Row | None") -> None:
+    def on_progress(done: int, total: int, row: "PointResult | None") -> None:
         nonlocal last_line
         bar.update(task, completed=done, total=total)
         if row and row.error:

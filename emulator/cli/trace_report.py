@@ -5,7 +5,7 @@ from itertools import islice
 
 from emulator.support.data import Data
 from emulator.support.units import duration, plural
-from emulator.workloads.log import first_lines
+from emulator.traces.log import first_lines
 
 _MOST_TENANTS = 5
 

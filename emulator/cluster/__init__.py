@@ -1,1 +1,1 @@
-"""The emulated cluster: nodes, the allocation ledger, and the jobs that live on them."""
+"""The emulated machines: nodes, what jobs ask of them, the ledger of what is free, and placers."""

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable
 
-from emulator.cluster.news import TRIGGERS
 from emulator.components.progressor import greeting
 from emulator.config.schema import Params
+from emulator.engine.changes import TRIGGERS
 from emulator.hub.codec import PROTOCOL, decode, encode, is_json
 from emulator.hub.message import GENERATOR, HUB, PEER, PROGRESSOR, SCHEDULER, Component, Message
-from emulator.policies.decision import tidy_decision
+from emulator.policies.decision import validate_decision
 from emulator.support.data import Data
 from emulator.support.errors import RunError, excerpt
 
@@ -111,7 +111,7 @@ class Gateway(Component):
             return self._hello(peer, payload, is_json(frame))
         if peer != self._peer:
             raise ProtocolError("out_of_turn", "say hello first")
-        decision = tidy_decision(payload)
+        decision = validate_decision(payload)
         if decision["round"] != self._round:
             now_open = "none" if self._round is None else self._round
             raise ProtocolError(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from emulator.cluster.job import JobSpec
+from emulator.engine.job import JobSpec
 from emulator.hub.message import GENERATOR, PROGRESSOR, STATSOR, Component, Message
 from emulator.support.data import Data, pack
 

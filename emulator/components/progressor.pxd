@@ -1,8 +1,8 @@
 cimport cython
 
-from emulator.cluster.job cimport Job
-from emulator.cluster.meter cimport Meter
-from emulator.cluster.world cimport World
+from emulator.engine.job cimport Job
+from emulator.engine.meter cimport Meter
+from emulator.engine.world cimport World
 from emulator.components.rounds cimport Rounds
 from emulator.hub.message cimport Component
 

@@ -1,16 +1,17 @@
 """The Progressor: moves the world from event to event, and applies decisions."""
 
 from collections import deque
+from heapq import heappop
 from math import inf
 
-from emulator.cluster.decisions import apply_decision
-from emulator.cluster.job import JobSpec
-from emulator.cluster.meter import Meter
-from emulator.cluster.service import Service
-from emulator.cluster.snapshots import export_world, restore_world
-from emulator.cluster.timers import LATE
-from emulator.cluster.world import World
 from emulator.components.rounds import Rounds
+from emulator.engine.decisions import apply_decision
+from emulator.engine.job import JobSpec
+from emulator.engine.meter import Meter
+from emulator.engine.service import Service
+from emulator.engine.snapshots import export_world, restore_world
+from emulator.engine.timers import LATE
+from emulator.engine.world import World
 from emulator.hub.codec import PROTOCOL
 from emulator.hub.message import (
     FAILED,
@@ -26,7 +27,6 @@ from emulator.hub.message import (
 )
 from emulator.outputs.journal import HELLO
 from emulator.support.data import Data, pack
-from emulator.support.primitives import heappop
 from emulator.support.streams import derive_seed
 
 _SAVED = (

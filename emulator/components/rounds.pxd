@@ -1,4 +1,4 @@
-from emulator.cluster.world cimport World
+from emulator.engine.world cimport World
 
 cdef class Rounds:
     cdef World _world

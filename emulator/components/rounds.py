@@ -2,7 +2,7 @@
 
 from math import inf
 
-from emulator.cluster.world import World
+from emulator.engine.world import World
 from emulator.hub.message import PROGRESSOR, SCHEDULER, Message
 from emulator.support.data import Data, attributes, set_attributes
 

@@ -3,13 +3,14 @@
 from time import perf_counter
 
 from emulator.hub.message import GENERATOR, HUB, PROGRESSOR, SCHEDULER, Component, Message
-from emulator.policies.decision import Decision, tidy_entry, tidy_extras
+from emulator.policies.decision import Decision, validate_entry, validate_extras
 from emulator.policies.policy import Policy
-from emulator.policies.registry import traits, users_code, users_failure
+from emulator.policies.registry import traits
 from emulator.policies.view import View
 from emulator.support.data import Data, detached, pack
 from emulator.support.errors import PolicyError, excerpt
 from emulator.support.streams import export_stream, restore_stream
+from emulator.support.users_code import failure_text, users_code
 
 
 class Scheduler(Component):
@@ -89,7 +90,8 @@ class Scheduler(Component):
         try:
             decision = self.policy.decide(self.view)
         except (Exception, SystemExit) as error:
-            raise users_failure(f"the policy {self._label} at {self.view.now:g} s", error) from None
+            doing = f"the policy {self._label} at {self.view.now:g} s"
+            raise PolicyError(failure_text(doing, error)) from None
         return self.answer(decision, perf_counter() - began)
 
     def answer(self, decision: Decision, wall_time: float = 0.0) -> list[Message]:
@@ -103,13 +105,13 @@ class Scheduler(Component):
         allocate = decision.allocate
         try:
             if allocate != {} and not view.planned(allocate):
-                allocate = {job: tidy_entry(job, entry) for job, entry in allocate.items()}
+                allocate = {job: validate_entry(job, entry) for job, entry in allocate.items()}
             else:
                 allocate = dict(allocate)
             payload = {"round": self.round, "allocate": allocate, "wall": wall_time}
             extras = (decision.wake_at, decision.resize, decision.log, decision.counters)
             if extras != (None, None, None, None):
-                payload |= tidy_extras(dict(zip(_EXTRAS, extras, strict=True)))
+                payload |= validate_extras(dict(zip(_EXTRAS, extras, strict=True)))
         except (ValueError, AttributeError) as error:
             raise PolicyError(
                 f"the policy {self._label} made a malformed decision: {error}"

@@ -103,7 +103,7 @@ class Timer(Component):
         return max(self._released, emulated + (self._clock() - wall) * self._speed)
 
     def _release(self) -> list[Message]:
-        t, messages = self._next, []
+        t, messages = self._next, list[Message]()
         if t is None or t > self._limit or self._paused:
             return []
         grant: Data = {"horizon": self._limit, "steps": self._steps, "pace": None, "decide": False}

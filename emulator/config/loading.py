@@ -2,17 +2,16 @@
 
 import copy
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from importlib import import_module
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from emulator.config.fields import Origin, Section
-from emulator.config.schema import Params
+from emulator.config.fields import Origin
+from emulator.config.schema import Params, PluginParams
 from emulator.config.validation import validate
 from emulator.config.workload import WorkloadParams
+from emulator.plugins import Registry, registry_with, standard_registry
 from emulator.support.data import Data
-from emulator.support.discovery import module_names
 from emulator.support.errors import InputError, excerpt, suggest
 from emulator.support.text import read_text
 
@@ -22,9 +21,6 @@ ParamsSource = str | Path | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Iterable[str] | None
 """Dotted keys with their values, or `KEY=VALUE` strings."""
 
-WorkloadModels = Callable[[str], type[WorkloadParams]]
-
-_SECTIONS = "emulator.config.sections"
 _MOST_BYTES = 16 << 20
 
 
@@ -36,15 +32,6 @@ def shipped_folder() -> Path:
 
 def shipped_names() -> list[str]:
     return sorted(path.stem for path in shipped_folder().glob("*.toml"))
-
-
-def optional_section(name: str) -> type[Section]:
-    model: type[Section] = import_module(f"{_SECTIONS}.{name}").SECTION
-    return model
-
-
-def optional_section_names() -> list[str]:
-    return module_names(_SECTIONS)
 
 
 def parse_value(text: str) -> Any:
@@ -70,33 +57,34 @@ def parse_overrides(overrides: Overrides) -> Data:
     return parsed
 
 
-def read_params(source: ParamsSource, overrides: Overrides, models: WorkloadModels) -> Params:
-    """Load and check params. `models` gives a generator's `[workload]` schema by its name."""
+def read_params(source: ParamsSource, overrides: Overrides = None) -> Params:
+    """Load and check params, and import the plug-ins that they name."""
     changes = parse_overrides(overrides)
     notes: list[str] = []
-    optional = optional_section_names()
     overridden = frozenset(changes), frozenset(_texts(changes))
     if isinstance(source, Mapping):
         tables, origin = copy.deepcopy(dict(source)), Origin("params", Path(), *overridden)
     elif (path := _find(Path(source))).suffix.lower() == ".py":
         from emulator.config.python_params import PythonOrigin, read_python_params
 
-        tables, places = read_python_params(path, [*Params.model_fields, *optional], notes)
+        known = [*Params.model_fields, *standard_registry().tables]
+        tables, places = read_python_params(path, known, notes)
         origin = PythonOrigin(str(path), path.parent, *overridden, places)
     else:
         tables, origin = _read_toml(path), Origin(str(path), path.parent, *overridden)
     for key, value in changes.items():
         _assign(tables, key, copy.deepcopy(value), origin)
 
+    registry = _registry(tables.get("plugins"), origin)
     sections = {}
     for key in [key for key in tables if key not in Params.model_fields]:
-        if key not in optional:
-            hint = suggest(str(key), [*Params.model_fields, *optional])
+        if key not in registry.tables:
+            hint = suggest(str(key), [*Params.model_fields, *registry.tables])
             raise InputError(f"{origin.locate(str(key))}: unknown key; {hint}")
-        sections[key] = validate(optional_section(key), tables.pop(key), origin, key)
-    tables["workload"] = _workload(tables.get("workload", {}), origin, models)
+        sections[key] = validate(registry.tables[key], tables.pop(key), origin, key)
+    tables["workload"] = _workload(tables.get("workload", {}), origin, registry)
     params = validate(Params, tables, origin)
-    params.adopt(origin, sections, notes)
+    params.adopt(origin, sections, notes, registry)
     return params
 
 
@@ -125,14 +113,19 @@ def _read_toml(path: Path) -> Data:
     return tables
 
 
-def _workload(table: object, origin: Origin, models: WorkloadModels) -> WorkloadParams:
+def _registry(plugins: object, origin: Origin) -> Registry:
+    files = validate(PluginParams, {"plugins": plugins}, origin).plugins
+    return registry_with(files, origin.locate("plugins")) if files else standard_registry()
+
+
+def _workload(table: object, origin: Origin, registry: Registry) -> WorkloadParams:
     model = WorkloadParams
     if isinstance(table, dict):
-        name = table.get("generator", WorkloadParams.model_fields["generator"].default)
-        try:
-            model = models(str(name))
-        except LookupError as error:
-            raise InputError(f"{origin.locate('workload.generator')}: {error}") from None
+        name = str(table.get("generator", WorkloadParams.model_fields["generator"].default))
+        if name not in registry.generators:
+            cause = registry.generators.unknown(name)
+            raise InputError(f"{origin.locate('workload.generator')}: {cause}")
+        model = registry.generators[name].settings
     return validate(model, table, origin, "workload")
 
 

@@ -16,6 +16,7 @@ from pydantic import (
 from emulator.config.cluster import ClusterParams
 from emulator.config.fields import FilePath, Origin, Section, absolute_path, key_error, setting
 from emulator.config.workload import WorkloadParams
+from emulator.plugins import Registry, standard_registry
 from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
 
@@ -97,7 +98,23 @@ class SchedulerParams(Section):
         return f"{absolute_path(file, info)}:{class_name}" if file.endswith(".py") else policy
 
 
-class Params(Section):
+class PluginParams(Section):
+    """The key that is read before all others, since a plug-in may add tables and generators."""
+
+    plugins: list[FilePath] | None = setting(
+        None, "Python files that add kinds, services, formats, generators or policies"
+    )
+
+    @field_validator("plugins")
+    @classmethod
+    def _python_files(cls, files: list[str] | None) -> list[str] | None:
+        for file in files or ():
+            if not file.endswith(".py"):
+                raise ValueError(f'{file} should be a file whose name ends in ".py"')
+        return files
+
+
+class Params(PluginParams):
     """Everything that determines a run."""
 
     seed: int = setting(1, "Seeds the workload, faults, noise and policy", ge=0, lt=2**63)
@@ -111,6 +128,7 @@ class Params(Section):
     _origin: Origin = PrivateAttr(default_factory=Origin)
     _sections: dict[str, Section] = PrivateAttr(default_factory=dict)
     _notes: list[str] = PrivateAttr(default_factory=list)
+    _registry: Registry = PrivateAttr(default_factory=standard_registry)
 
     @model_validator(mode="after")
     def _live_needs_pace(self) -> Self:
@@ -118,9 +136,17 @@ class Params(Section):
             raise key_error("scheduler.sync", '"live" needs a paced clock; set clock.speed')
         return self
 
-    def adopt(self, origin: Origin, sections: dict[str, Section], notes: list[str]) -> None:
+    def adopt(
+        self, origin: Origin, sections: dict[str, Section], notes: list[str], registry: Registry
+    ) -> None:
         """Complete loading with what the schema's own fields do not hold."""
         self._origin, self._sections, self._notes = origin, sections, notes
+        self._registry = registry
+
+    @property
+    def registry(self) -> Registry:
+        """The parts that a run with these params can use."""
+        return self._registry
 
     @property
     def origin(self) -> Origin:
@@ -136,7 +162,7 @@ class Params(Section):
         return any(isinstance(given, model) for given in self._sections.values())
 
     def section(self, model: type[AnySection]) -> AnySection:
-        """An optional table of `emulator.config.sections`, or its defaults."""
+        """An optional table that a kind or a service has registered, or its defaults."""
         for given in self._sections.values():
             if isinstance(given, model):
                 return given

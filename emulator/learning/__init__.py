@@ -1,8 +1,4 @@
-"""Gymnasium environments and trainers. Importing this registers the environments.
-
-A subpackage's `__init__.py` stays light, and may hold two tables of `module:Class`:
-`ENVIRONMENTS` by Gymnasium id, and `LEARNERS` by the policy whose model they train.
-"""
+"""Gymnasium environments and trainers. Importing this registers the environments."""
 
 from importlib.util import find_spec
 

@@ -1,27 +1,21 @@
-"""Finding environments and learners by their place."""
+"""Making the environments known to Gymnasium."""
 
-import pkgutil
-from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 
 from emulator.support.errors import InputError
 
-
-def environments() -> dict[str, str]:
-    """Each environment's `module:Class`, by its Gymnasium id."""
-    return _table("ENVIRONMENTS")
-
-
-def learners() -> dict[str, str]:
-    """Each learner's `module:Class`, by the name of its policy."""
-    return _table("LEARNERS")
+ENVIRONMENTS = {
+    "emulator/Rigid-v0": "emulator.learning.rigid.environment:RigidEnv",
+    "emulator/DL2-v0": "emulator.learning.dl2.environment:Dl2Env",
+    "emulator/Redundancy-v0": "emulator.learning.redundancy.environment:RedundancyEnv",
+    "emulator/MetaNet-v0": "emulator.learning.metanet.environment:MetaNetEnv",
+}
 
 
 def register_environments() -> None:
     import gymnasium
 
-    for name, target in environments().items():
+    for name, target in ENVIRONMENTS.items():
         if name not in gymnasium.registry:
             # With no wrappers, `action_masks` is at hand. `step` enforces the order itself.
             gymnasium.register(name, target, order_enforce=False, disable_env_checker=True)
@@ -33,12 +27,3 @@ def require_extra() -> None:
             f"training needs {' and '.join(missing)}; in the project's folder, run:"
             " pip install '.[learn]'"
         )
-
-
-def _table(name: str) -> dict[str, str]:
-    targets = {}
-    for package in pkgutil.iter_modules([str(Path(__file__).parent)], "emulator.learning."):
-        if package.ispkg:
-            for key, target in getattr(import_module(package.name), name, {}).items():
-                targets[key] = f"{package.name}.{target}"
-    return targets

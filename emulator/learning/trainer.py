@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from pkgutil import resolve_name
 
 import numpy as np
 import tomli_w
 import torch
 
 from emulator.config.schema import Params
-from emulator.config.sections.train import TrainParams
+from emulator.config.train import TrainParams
 from emulator.config.validation import validate
 from emulator.learning import folder as files
 from emulator.learning.checkpoint import (
@@ -28,12 +27,10 @@ from emulator.learning.checkpoint import (
 from emulator.learning.curve import curve_csv, curve_png
 from emulator.learning.evaluation import with_policy
 from emulator.learning.learner import Learner, Stage
-from emulator.learning.registry import learners
 from emulator.learning.seeds import held_out_seeds, training_seed, validation_seeds
 from emulator.learning.workers import Workers
 from emulator.outputs.files import write_atomically
 from emulator.outputs.folder import PARAMS
-from emulator.policies.registry import policy_class
 from emulator.runtime.setup import Setup
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError, excerpt
@@ -63,7 +60,7 @@ class Trainer:
         """Checks the inputs and writes nothing. `cls` takes the place of the policy's learner."""
         if cls is None:
             params = _with_learned_policy(params)
-            cls = resolve_name(learners()[params.scheduler.policy])
+            cls = params.registry.learners[params.scheduler.policy]
         self.params, self.out, self.table = params, out, params.section(TrainParams)
         options = validate(cls.Options, self.table.options, params.origin, "train.options")
         setup = Setup.of(params)
@@ -239,11 +236,11 @@ class Trainer:
 
 def _with_learned_policy(params: Params) -> Params:
     """A file that names a baseline stands for the learned policy of its jobs, if there is one."""
-    name, known = params.scheduler.policy, sorted(learners())
+    name, known = params.scheduler.policy, sorted(params.registry.learners)
     if name in known:
         return params
     kinds = set(Setup.of(params).workload.kinds)
-    able = [each for each in known if kinds <= set(policy_class(each, each).kinds or kinds)]
+    able = [each for each in known if kinds <= set(params.registry.policies[each].kinds or kinds)]
     if len(able) == 1 and "scheduler.policy" not in params.origin.overridden_keys:
         return with_policy(params, able[0], {})
     raise params.error(

@@ -6,7 +6,7 @@ from functools import reduce
 from operator import add, itemgetter
 from typing import Any
 
-from emulator.cluster.records import COMPLETED, JOB_COLUMNS, REJECTED, UNFINISHED
+from emulator.engine.records import COMPLETED, JOB_COLUMNS, REJECTED, UNFINISHED
 from emulator.outputs import FORMAT
 from emulator.support.data import Data
 from emulator.support.tally import Tally

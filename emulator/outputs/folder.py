@@ -13,7 +13,7 @@ import structlog
 import tomli_w
 from pydantic_core import to_json
 
-from emulator.cluster.records import ALLOCATION_COLUMNS, JOB_COLUMNS
+from emulator.engine.records import ALLOCATION_COLUMNS, JOB_COLUMNS
 from emulator.outputs import FORMAT
 from emulator.outputs.checkpoints import write_checkpoint
 from emulator.outputs.files import AppendFile, write_atomically

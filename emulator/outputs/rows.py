@@ -6,9 +6,8 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
-from emulator.cluster.records import JOB_COLUMNS
+from emulator.engine.records import JOB_COLUMNS
 from emulator.support.data import Data
-from emulator.support.primitives import fill
 
 _SPECIAL = re.compile(r'[",\r\n]').search
 _FORMATS = ("%s", "%s", "%s", *["%.6f"] * 7, "%d", "%.6f", "%.6f", "%g", "%d", "%s", "%s")
@@ -22,7 +21,7 @@ _id, _tenant = itemgetter(JOB_COLUMNS.index("id")), itemgetter(JOB_COLUMNS.index
 def job_lines(rows: Sequence[Sequence[Any]], extra_columns: Sequence[str]) -> str:
     plain = not _SPECIAL("".join([*map(_id, rows), *map(_tenant, rows)]))
     lines = [
-        fill(_COMPLETED_ROW, tuple(row[:-1]))
+        _COMPLETED_ROW % tuple(row[:-1])
         if plain and row[_STARTED] is not None and row[_JCT]
         else _any_row(row)
         for row in rows
@@ -44,16 +43,16 @@ def _any_row(row: Sequence[Any]) -> str:
 def _extras(values: Data | None, columns: Sequence[str]) -> str:
     extras = tuple(map((values or {}).get, columns))
     numbers = _number_formats(*map(type, extras))
-    return fill(numbers, extras) if numbers else "," + ",".join(map(_cell, extras))
+    return numbers % extras if numbers else "," + ",".join(map(_cell, extras))
 
 
 def allocation_lines(rows: Iterable[Sequence[Any]]) -> str:
     lines = []
     for time, job, cause, gpus, shape, placement in rows:
-        entries = " ".join([fill("%d:%s:%d", tuple(entry)) for entry in placement])
+        entries = " ".join([f"{node}:{role}:{count}" for node, role, count in placement])
         name = job if job.isalnum() else _cell(job)
         lines.append(
-            fill(_ALLOCATION_ROW, (time, name, cause, gpus if placement else 0, shape, entries))
+            _ALLOCATION_ROW % (time, name, cause, gpus if placement else 0, shape, entries)
         )
     return "".join(lines)
 

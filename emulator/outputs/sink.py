@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from emulator.cluster.records import JOB_COLUMNS
+from emulator.engine.records import JOB_COLUMNS
 from emulator.support.data import Data
 
 

@@ -1,6 +1,6 @@
 """Policies, and the pieces that they are made from.
 
-Each subpackage is a family of built-in policies, which its `POLICIES` table names.
+Each subpackage is a family of built-in policies, which its `register` names.
 """
 
 from emulator.cluster.placers import best_fit, emptiest_first, first_fit, spread

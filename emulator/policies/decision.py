@@ -27,19 +27,19 @@ class Decision:
     """Numbers to add to the summary's `counters`."""
 
 
-def tidy_decision(payload: Data) -> Data:
+def validate_decision(payload: Data) -> Data:
     """The known fields of a decision as plain data. Raises ValueError if it is malformed."""
     allocate = payload.get("allocate", {})
     if not isinstance(allocate, dict):
         raise ValueError(f"allocate should be a map of job ids, not {excerpt(allocate)}")
     tidy = {
         "round": whole(payload.get("round"), "round"),
-        "allocate": {job: tidy_entry(job, entry) for job, entry in allocate.items()},
+        "allocate": {job: validate_entry(job, entry) for job, entry in allocate.items()},
     }
-    return tidy | tidy_extras(payload)
+    return tidy | validate_extras(payload)
 
 
-def tidy_extras(payload: Data) -> Data:
+def validate_extras(payload: Data) -> Data:
     tidy: Data = {}
     if (wake_at := payload.get("wake_at")) is not None:
         tidy["wake_at"] = _finite(wake_at, "wake_at")
@@ -58,19 +58,19 @@ def tidy_extras(payload: Data) -> Data:
     return tidy
 
 
-def tidy_entry(job: object, entry: object) -> Data:
+def validate_entry(job: object, entry: object) -> Data:
     _text(job)
     if not isinstance(entry, dict) or "placement" not in entry:
         raise ValueError(f"the entry for job {excerpt(job)} should be a map with a placement")
-    tidy = {"placement": tidy_placement(entry["placement"])}
+    tidy = {"placement": validate_placement(entry["placement"])}
     if len(entry) > 1:
         tidy |= _plain({key: value for key, value in entry.items() if key != "placement"})
     return tidy
 
 
-def tidy_placement(placement: object) -> Placement:
+def validate_placement(placement: object) -> Placement:
     """Integers of any type become `int`, and entries with no tasks are dropped."""
-    if type(placement) is tuple and _is_tidy(placement):
+    if type(placement) is tuple and _is_valid(placement):
         return placement
     if not isinstance(placement, list | tuple):
         raise ValueError(f"a placement should be a list, not {excerpt(placement)}")
@@ -83,7 +83,7 @@ def tidy_placement(placement: object) -> Placement:
     return tuple(entries)
 
 
-def _is_tidy(placement: tuple[Any, ...]) -> bool:
+def _is_valid(placement: tuple[Any, ...]) -> bool:
     for entry in placement:
         if type(entry) is not tuple or len(entry) != 3:
             return False

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from emulator.cluster.placers import Placer
+from emulator.policies.fit_filter import FilteredPlacer
 from emulator.policies.indexes import Entry, Key
 from emulator.policies.job_view import JobView
-from emulator.policies.openings import Starter
 from emulator.policies.plan import Plan
 from emulator.policies.view import View
 
@@ -42,7 +42,7 @@ def start_until_blocked(plan: Plan, jobs: Iterable[JobView], placer: Placer) -> 
 
 def start_skipping(view: View, plan: Plan, key: Key, placer: Placer) -> None:
     """Start waiting jobs in order of `key`, passing over those that do not fit."""
-    starter = Starter(plan, placer)
+    starter = FilteredPlacer(plan, placer)
     for job in view.waiting_by(key).scan(starter.may_fit):
         if not plan.placement(job):
             starter.place(job)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from emulator.cluster.decisions import resized_states
 from emulator.cluster.ledger import Ledger, Shares
 from emulator.cluster.placers import Placer, best_fit, find_placement
 from emulator.cluster.shape import Placement
-from emulator.policies.decision import Decision, tidy_placement
+from emulator.engine.decisions import resized_states
+from emulator.policies.decision import Decision, validate_placement
 from emulator.policies.job_view import JobView
 from emulator.support.data import Data
 
@@ -77,7 +77,11 @@ class Plan:
 
     def assign(self, job: JobView, placement: Iterable[Sequence[Any]]) -> bool:
         """Give a job exactly these `(node, role, count)`, or answer False if they don't fit."""
-        wanted, ledger, held = tidy_placement(tuple(placement)), self.ledger, self.placement(job)
+        wanted, ledger, held = (
+            validate_placement(tuple(placement)),
+            self.ledger,
+            self.placement(job),
+        )
         if wanted == held:
             return True
         unchanged = wanted == job.placement

@@ -4,6 +4,7 @@ from emulator.components.scheduler import Scheduler
 from emulator.components.timer import Timer
 from emulator.config.loading import Overrides, ParamsSource
 from emulator.config.schema import Params
+from emulator.engine.workload import Workload
 from emulator.hub.inline import InlineHub
 from emulator.hub.supervisor import Supervisor
 from emulator.outputs.sink import MemorySink
@@ -11,7 +12,6 @@ from emulator.policies import Decision, Policy, View
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data, detached
 from emulator.support.errors import InputError, RunError
-from emulator.workloads.workload import Workload
 
 SNAPSHOT_FORMAT = 1
 

@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from emulator.cluster.decisions import resized_states
-from emulator.cluster.service import Service
-from emulator.cluster.world import World
 from emulator.components.progressor import Progressor
 from emulator.components.replayer import Divergence, Replayer
 from emulator.components.scheduler import Scheduler
 from emulator.components.timer import Timer
 from emulator.config.schema import Params
+from emulator.engine.decisions import resized_states
+from emulator.engine.service import Service
+from emulator.engine.world import World
 from emulator.hub.inline import InlineHub
 from emulator.hub.message import Component
 from emulator.hub.supervisor import Supervisor

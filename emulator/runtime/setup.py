@@ -7,31 +7,29 @@ from hashlib import sha256
 from pathlib import Path
 
 from emulator.cluster.nodes import Node, build_nodes
-from emulator.cluster.service import Service
-from emulator.cluster.world import World
 from emulator.components.generator import Generator
 from emulator.components.progressor import Progressor
 from emulator.components.statsor import Statsor
 from emulator.config.loading import Overrides, ParamsSource, read_params
 from emulator.config.schema import EXTERNAL, Params
+from emulator.engine.service import Service
+from emulator.engine.workload import Workload
+from emulator.engine.world import World
 from emulator.hub.message import Component
-from emulator.jobs import kind_class
 from emulator.outputs.figures import Figures
 from emulator.outputs.sink import Sink
 from emulator.policies import Policy
-from emulator.policies.registry import built_in, policy_class, short_name, start_policy
+from emulator.policies.registry import policy_class, short_name, start_policy
+from emulator.runtime.inputs import open_inputs
 from emulator.support.data import Data
-from emulator.support.discovery import modules
 from emulator.support.errors import InputError
 from emulator.support.streams import derive_seed
-from emulator.workloads.sources import generator_settings, open_inputs
-from emulator.workloads.workload import Workload
 
 
 def load_params(source: ParamsSource | Params, overrides: Overrides = None) -> Params:
     if not isinstance(source, Params):
-        return read_params(source, overrides, generator_settings)
-    return read_params(source.resolved(), overrides, generator_settings) if overrides else source
+        return read_params(source, overrides)
+    return read_params(source.resolved(), overrides) if overrides else source
 
 
 @dataclass
@@ -47,18 +45,18 @@ class Setup:
 
     @classmethod
     def of(cls, params: Params, workload: Workload | None = None) -> "Setup":
-        name = params.scheduler.policy
+        name, registry = params.scheduler.policy, params.registry
         found = (
             None
             if name == EXTERNAL
-            else policy_class(name, params.origin.locate("scheduler.policy"))
+            else policy_class(name, params.origin.locate("scheduler.policy"), registry)
         )
         params, workload = open_inputs(params, workload)
         if not params.cluster.size:
             raise params.error("cluster.nodes", "is required, or else groups, node_list or infer")
-        kinds = [kind for kind in workload.kinds if kind_class(kind).scheduled(params)]
+        kinds = [kind for kind in workload.kinds if registry.kinds[kind].scheduled(params)]
         if found and not _handles(found, kinds):
-            able = [n for n in built_in() if _handles(policy_class(n, n), kinds)]
+            able = [n for n in registry.policies.added if _handles(registry.policies[n], kinds)]
             raise params.error(
                 "scheduler.policy",
                 f"{short_name(name)} cannot schedule {' and '.join(kinds)} jobs;"
@@ -107,11 +105,12 @@ class Setup:
         return build_nodes(cluster.model_copy(update={"max_nodes": most}))
 
     def new_world(self) -> World:
-        services: list[type[Service]] = [kind_class(kind) for kind in self.workload.kinds]
-        for module in modules("emulator.cluster.services"):
-            if module.SERVICE.wanted(self.params, self.workload.fields):
-                services.append(module.SERVICE)
-        return World(self.params, self.nodes(), self.workload.count, services)
+        """Kinds take part in the order of their names, and then services by their `order`."""
+        params, workload = self.params, self.workload
+        kinds: list[type[Service]] = [params.registry.kinds[kind] for kind in workload.kinds]
+        wanted = [s for s in params.registry.services.values() if s.wanted(params, workload.fields)]
+        services = sorted(wanted, key=lambda service: service.order)
+        return World(params, self.nodes(), workload.count, [*kinds, *services])
 
     def components(self, world: World, sink: Sink) -> list[Component]:
         """All but the Timer and the Scheduler."""

@@ -11,14 +11,14 @@ from typing import Any
 
 from emulator.config.loading import Overrides
 from emulator.config.schema import Params
+from emulator.engine.workload import Workload
 from emulator.outputs import FORMAT
 from emulator.outputs.folder import MANIFEST, PARAMS, SUMMARY
 from emulator.outputs.journal import HELLO, JOURNAL, read_entries
+from emulator.runtime.inputs import open_inputs
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data
 from emulator.support.errors import InputError
-from emulator.workloads.sources import open_inputs
-from emulator.workloads.workload import Workload
 
 
 @dataclass

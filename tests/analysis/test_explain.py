@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 import emulator
-from emulator.analysis.explain.case import Case
-from emulator.analysis.explain.story import as_text
+from emulator.analysis.explain.diagnosis import Diagnosis
+from emulator.analysis.explain.render import as_text
 from tests.helpers import FAULTS, run, run_attached
 
 
 def causes(result, job):
-    """Those that are not zero. The table for all jobs must agree with the case of the one."""
-    seconds = Case(result, job).seconds
+    """Those that are not zero. The table for all jobs must agree with the diagnosis of the one."""
+    seconds = Diagnosis(result, job).seconds
     assert result.waits.set_index("id").loc[job].to_dict() == pytest.approx(seconds, abs=1e-5)
     return {cause: round(value, 3) for cause, value in seconds.items() if value}
 
@@ -20,7 +20,7 @@ def causes(result, job):
 def test_no_capacity_names_who_held_the_gpus(replay):
     result = replay([("big", 0, 3, 100), ("small", 0, 1, 40), ("late", 10, 2, 5)])
     assert causes(result, "late") == {"no_capacity": 90}
-    holders = [(h.job, h.amount, h.seconds, h.share) for h in Case(result, "late").holders]
+    holders = [(h.job, h.amount, h.seconds, h.share) for h in Diagnosis(result, "late").holders]
     assert holders == [("big", 3, 90, 0.9), ("small", 1, 30, 0.1)]
 
 
@@ -31,8 +31,12 @@ def test_fragmentation_is_enough_free_on_the_wrong_nodes(replay):
 
 def test_the_scarcest_resource_is_the_one_whose_holders_are_named(replay):
     rows = [("cores", 0, 1, 100, 7), ("other", 0, 1, 100, 1), ("late", 10, 1, 5, 4)]
-    case = Case(replay(rows, {"cluster.cpu": 8}, columns=["cpus"]), "late")
-    assert (case.resource, case.holders[0].job, case.holders[0].amount) == ("cpu", "cores", 7)
+    diagnosis = Diagnosis(replay(rows, {"cluster.cpu": 8}, columns=["cpus"]), "late")
+    assert (diagnosis.resource, diagnosis.holders[0].job, diagnosis.holders[0].amount) == (
+        "cpu",
+        "cores",
+        7,
+    )
 
 
 def test_leftovers_of_shared_gpus_are_fragmentation(replay):
@@ -45,35 +49,35 @@ def test_free_gpus_of_another_type_are_no_capacity(replay):
     rows = [("a", 0, 4, 100, "a100"), ("other", 0, 1, 100, "t4"), ("b", 10, 1, 5, "a100")]
     result = replay(rows, {"cluster.nodes": None, "cluster.groups": groups}, columns=["gpu_types"])
     assert causes(result, "b") == {"no_capacity": 90}
-    assert [holder.job for holder in Case(result, "b").holders] == ["a"]
+    assert [holder.job for holder in Diagnosis(result, "b").holders] == ["a"]
 
 
 def test_passed_over_names_the_job_that_blocked_the_queue(replay):
     result = replay([("a", 0, 3, 100), ("head", 5, 4, 50), ("small", 10, 1, 5)])
     assert causes(result, "small") == {"passed_over": 90, "no_capacity": 50}
-    assert Case(result, "small").blocker == "head"
+    assert Diagnosis(result, "small").blocker == "head"
 
 
 def test_quota_names_the_tenants_own_jobs(replay):
     rows = [("mine", 0, 2, 100, "x"), ("theirs", 0, 1, 100, "y"), ("next", 10, 1, 5, "x")]
     result = replay(rows, {"quotas": {"tenants": {"x": 2}, "borrow": False}}, columns=["tenant"])
     assert causes(result, "next") == {"quota": 90}
-    assert [holder.job for holder in Case(result, "next").quota_holders] == ["mine"]
+    assert [holder.job for holder in Diagnosis(result, "next").quota_holders] == ["mine"]
 
 
 def test_waiting_for_a_dependency_is_not_the_schedulers_doing(replay):
     result = replay([("first", 0, 1, 100, ""), ("second", 10, 1, 5, "first")], columns=["after"])
     assert causes(result, "second") == {"not_eligible": 90}
-    assert "It depended on first." in as_text(Case(result, "second"))
+    assert "It depended on first." in as_text(Diagnosis(result, "second"))
 
 
 def test_restarting_after_a_preemption(replay):
     overrides = {"scheduler.policy": "srtf", "cluster.restart_delay": 30}
     result = replay([("long", 0, 4, 1000), ("short", 100, 4, 50)], overrides)
     assert causes(result, "long") == {"no_capacity": 50, "restarting": 30}
-    case = Case(result, "long")
-    assert case.overtakers == ["short"]
-    assert [line.strip() for line in as_text(case).split("\n\n")[1].splitlines()[1:]] == [
+    diagnosis = Diagnosis(result, "long")
+    assert diagnosis.overtakers == ["short"]
+    assert [line.strip() for line in as_text(diagnosis).split("\n\n")[1].splitlines()[1:]] == [
         "00:00:00  submitted",
         "00:00:00  started with 4 × worker on node 0",
         "00:01:40  preempted by the scheduler",
@@ -87,7 +91,7 @@ def test_a_node_that_is_down_is_no_capacity(replay):
     failure = {"time": 0, "type": "fail", "node": 0, "duration": 60}
     result = replay([("a", 10, 1, 5)], {"faults.events": [failure]})
     assert causes(result, "a") == {"no_capacity": 50}
-    assert Case(result, "a").nodes_out == [0]
+    assert Diagnosis(result, "a").nodes_out == [0]
 
 
 def test_nodes_that_a_branch_adds_were_not_there_before(replay, command):
@@ -100,7 +104,7 @@ def test_nodes_that_a_branch_adds_were_not_there_before(replay, command):
 def test_nodes_that_are_closed_to_training_are_no_capacity(replay):
     result = replay([("a", 0, 4, 100), ("b", 10, 4, 5)], {"inference.lending": "none"}, nodes=2)
     assert causes(result, "b") == {"no_capacity": 90}
-    assert Case(result, "b").nodes_held == [1]
+    assert Diagnosis(result, "b").nodes_held == [1]
 
 
 def test_an_elastic_job_is_judged_at_the_size_that_its_scheduler_gives():
@@ -116,7 +120,7 @@ def test_each_jobs_causes_add_up_in_a_contended_run_with_faults(policy):
     result = run("demo", {**overrides, "scheduler.policy": policy})
     assert result.summary["avg_wait"] > 600
     for job in result.jobs.itertuples():
-        total = sum(Case(result, job.id).seconds.values())
+        total = sum(Diagnosis(result, job.id).seconds.values())
         assert total == pytest.approx(job.wait + job.stall_time, abs=1e-3)
 
 

@@ -1,7 +1,7 @@
 import csv
 import io
 
-from emulator.analysis.tables import Table, csv_text, printable
+from emulator.analysis.tables import ResultTable, csv_text, printable
 
 
 def test_control_characters_are_spelled_out():
@@ -15,7 +15,7 @@ def test_a_spreadsheet_finds_no_formula_and_keeps_negative_numbers():
 
 
 def test_latex_escapes_every_special_character():
-    latex = Table(["name"], [["[\\input{x}] $a_1^2$ & 5% #~"]], "l", ["a\nb"]).latex()
+    latex = ResultTable(["name"], [["[\\input{x}] $a_1^2$ & 5% #~"]], "l", ["a\nb"]).latex()
     row = (
         r"{[}\textbackslash{}input\{x\}] \$a\_1\textasciicircum{}2\$ \& 5\% \#\textasciitilde{} \\"
     )
@@ -24,9 +24,9 @@ def test_latex_escapes_every_special_character():
 
 
 def test_markdown_keeps_a_name_in_its_cell():
-    lines = Table(["a", "b"], [["x|<b>*y*", "p95_wait"]], "lr").markdown().splitlines()
+    lines = ResultTable(["a", "b"], [["x|<b>*y*", "p95_wait"]], "lr").markdown().splitlines()
     assert lines[1:] == ["|---|---:|", r"| x\|\<b\>\*y\* | p95_wait |"]
 
 
 def test_wide_characters_keep_columns_straight():
-    assert Table(["name", "n"], [["北京", "10"]], "lr").text() == "name   n\n北京  10\n"
+    assert ResultTable(["name", "n"], [["北京", "10"]], "lr").text() == "name   n\n北京  10\n"

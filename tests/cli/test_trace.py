@@ -8,10 +8,10 @@ from typer.testing import CliRunner
 
 from emulator import InputError
 from emulator.cli.main import build_app
+from emulator.runtime.inputs import open_workload
 from emulator.runtime.setup import load_params
-from emulator.workloads.sources import open_workload
 from tests.helpers import cli
-from tests.workloads.samples import SAMPLES, jobs, sizes, write
+from tests.traces.samples import SAMPLES, jobs, sizes, write
 
 
 def trace(*arguments):

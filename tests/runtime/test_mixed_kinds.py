@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from emulator import Emulation
-from emulator.jobs import kind_names
+from emulator.plugins import standard_registry
 from tests.helpers import ROOT, assert_restores, assert_same_everywhere, assert_sound
 
 POLICY = '''
@@ -75,11 +75,11 @@ def names_in(path):
 
 
 def test_the_progressor_and_what_it_runs_on_name_no_kind():
-    kinds, package = set(kind_names()), ROOT / "emulator"
+    kinds, package = set(standard_registry().kinds), ROOT / "emulator"
     assert {"rigid", "elastic", "redundant"} <= kinds
     assert "redundant" in set(names_in(package / "jobs" / "redundant" / "kind.py"))
     parts = ["components/progressor", "components/rounds"]
-    parts += [f"cluster/{name}" for name in ("world", "decisions", "news", "timers", "meter")]
+    parts += [f"engine/{name}" for name in ("world", "decisions", "changes", "timers", "meter")]
     for part in parts:
         source = package / f"{part}.py"
         assert not kinds & set(names_in(source)), part

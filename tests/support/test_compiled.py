@@ -47,9 +47,9 @@ def append_a_comment(path):
     ("change", "suffix"),
     [
         (lambda package: append_a_comment(package / "cli/main.py"), compiled.SUFFIX),
-        (lambda package: append_a_comment(package / "cluster/job.py"), ".py"),
+        (lambda package: append_a_comment(package / "engine/job.py"), ".py"),
         (lambda package: append_a_comment(package / "policies/plan.pxd"), ".py"),
-        (lambda package: compiled.binary(package, "emulator.jobs.rigid").unlink(), ".py"),
+        (lambda package: compiled.binary(package, "emulator.jobs.rigid.kind").unlink(), ".py"),
         (lambda package: (package / compiled.FOLDER / compiled.MANIFEST).write_text("{"), ".py"),
         (lambda package: shutil.rmtree(package / compiled.FOLDER), ".py"),
     ],
@@ -57,7 +57,7 @@ def append_a_comment(path):
 def test_only_a_whole_build_of_the_present_sources_is_loaded(built, change, suffix):
     shutil.copytree(ROOT / "emulator", "emulator", ignore=shutil.ignore_patterns("__pycache__"))
     change(Path("emulator"))
-    program = "import emulator.cluster.world as world; print(world.__file__)"
+    program = "import emulator.engine.world as world; print(world.__file__)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).strip()
     assert Path(loaded).resolve().is_relative_to(Path.cwd().resolve())
     assert loaded.endswith(f"world{suffix}")

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from emulator.analysis.report.charts import COLOURS, Figure
 from emulator.analysis.report.web import plotted
-from emulator.analysis.tables import Table, printable
+from emulator.analysis.tables import ResultTable, printable
 from emulator.analysis.writing import MAKER
 from emulator.version import VERSION
 
@@ -15,7 +15,7 @@ from emulator.version import VERSION
 class Section:
     title: str
     charts: list[Figure] = field(default_factory=list)
-    tables: dict[str, Table] = field(default_factory=dict)
+    tables: dict[str, ResultTable] = field(default_factory=dict)
     """By caption."""
     text: str = ""
     listings: dict[str, str] = field(default_factory=dict)

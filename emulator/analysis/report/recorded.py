@@ -9,7 +9,7 @@ from emulator.analysis.measures import measure, resource_name
 from emulator.analysis.report.page import Section
 from emulator.analysis.report.runs import Jobs, Run, Runs
 from emulator.analysis.report.steps import Steps
-from emulator.analysis.tables import Table
+from emulator.analysis.tables import ResultTable
 
 
 def recorded_history(runs: Runs) -> Section:
@@ -32,7 +32,7 @@ def recorded_history(runs: Runs) -> Section:
     section.charts += runs.distribution("recorded-wait", "Wait for the first start", "Wait", waits)
     if rows := [row for run in runs for row in _rows(run)]:
         header = ["Figure", "Run", "Recorded", "Emulated", "Error"]
-        section.tables["Emulated less recorded"] = Table(header, rows, "llrrr")
+        section.tables["Emulated less recorded"] = ResultTable(header, rows, "llrrr")
     return section
 
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from emulator.analysis import labels, reading
 from emulator.analysis.compare.comparison import Comparison
-from emulator.analysis.compare.wording import as_table
+from emulator.analysis.compare.render import as_table
 from emulator.analysis.measures import figures_of, main_utilisation, measure, own_figures
 from emulator.analysis.report import sections
 from emulator.analysis.report.page import Page, Section
 from emulator.analysis.report.recorded import recorded_history
 from emulator.analysis.report.runs import Run, Runs
 from emulator.analysis.results import INCOMPLETE, RUNNING, Result
-from emulator.analysis.tables import Table
+from emulator.analysis.tables import ResultTable
 from emulator.outputs.folder import PARAMS
-from emulator.support.discovery import modules
+from emulator.plugins import standard_registry
 from emulator.support.errors import InputError
 from emulator.support.units import duration, plural
 
@@ -36,7 +36,7 @@ def run_page(results: Sequence[Result]) -> Page:
         sections.job_times(runs),
         sections.allocations(runs),
         sections.tenants(runs),
-        *(Section(m.TITLE, list(m.charts(runs))) for m in modules(f"{__package__}.kinds")),
+        *(Section(s.title, list(s.charts(runs))) for s in standard_registry().charts.values()),
         recorded_history(runs),
         _record(runs),
     ]
@@ -97,14 +97,14 @@ def _cards(result: Result) -> Iterator[tuple[str, str, str]]:
         yield measure(key).label, show(key), ""
 
 
-def _headlines(runs: Runs) -> Table:
+def _headlines(runs: Runs) -> ResultTable:
     results = [run.result for run in runs]
     summaries = [result.summary for result in results]
     keys = [*_HEADLINES, *main_utilisation(summaries), *own_figures(summaries)]
     columns = [measure(key).column([figures_of(s).get(key) for s in summaries]) for key in keys]
     names = [run.label + "*" * bool(run.result.summary.get("oracle")) for run in runs]
     rows = [list(row) for row in zip(names, *columns, strict=True)]
-    return Table(["Run", *(measure(key).label for key in keys)], rows, "l" + "r" * len(keys))
+    return ResultTable(["Run", *(measure(key).label for key in keys)], rows, "l" + "r" * len(keys))
 
 
 def _record(runs: Runs) -> Section:
@@ -118,12 +118,14 @@ def _record(runs: Runs) -> Section:
     if keys:
         rows = [[key, *(labels.shown(each.get(key)) for each in settings)] for key in keys]
         caption = "What decides the results" if len(runs) == 1 else "What differs"
-        section.tables[caption] = Table(["Key", *names], rows, "l" * (len(runs) + 1))
+        section.tables[caption] = ResultTable(["Key", *names], rows, "l" * (len(runs) + 1))
     for run in runs:
         if text := reading.read_text(run.result.folder / PARAMS):
             section.listings[f"{PARAMS} of {run.label}"] = text
         figures = reading.flatten(run.result.summary).items()
         section.listings[f"The whole summary of {run.label}"] = "".join(
-            Table(["key", "value"], [[key, labels.shown(v)] for key, v in figures], "ll").text()
+            ResultTable(
+                ["key", "value"], [[key, labels.shown(v)] for key, v in figures], "ll"
+            ).text()
         )
     return section

@@ -13,7 +13,7 @@ from emulator.analysis.measures import SECONDS, time_unit
 from emulator.analysis.report.charts import Chart, Series
 from emulator.analysis.report.steps import Floats, Steps, rounded
 from emulator.analysis.results import Result
-from emulator.cluster.records import COMPLETED
+from emulator.engine.records import COMPLETED
 
 _MOST_POINTS = 1000
 _MOST_GROUPS = 15
@@ -207,3 +207,12 @@ def _cumulative(ordered: Floats) -> tuple[Floats, Floats]:
 
 def _with_gaps(values: Floats) -> list[float | None]:
     return [None if np.isnan(value) else value for value in rounded(values)]
+
+
+@dataclass(frozen=True)
+class ChartSet:
+    """A section of the report that a kind or a service adds."""
+
+    title: str
+    charts: Callable[[Runs], Iterator[Chart]]
+    """Gives none for runs that lack its records."""

@@ -20,9 +20,9 @@ from emulator.analysis.report.nodes import node_charts
 from emulator.analysis.report.page import Section
 from emulator.analysis.report.runs import Jobs, Run, Runs, of_kind
 from emulator.analysis.report.steps import Steps, rounded
-from emulator.analysis.tables import Table
+from emulator.analysis.tables import ResultTable
 from emulator.cluster.nodes import RESOURCES
-from emulator.cluster.records import COMPLETED, REJECTED
+from emulator.engine.records import COMPLETED, REJECTED
 
 _MOST_MOVES_TO_REPLAY = 40_000
 _MOST_TENANTS, _LONGEST_WAITS = 50, 5
@@ -128,7 +128,7 @@ def _causes(runs: Runs) -> Iterator[Chart]:
         )
 
 
-def _longest_waits(run: Run) -> Table:
+def _longest_waits(run: Run) -> ResultTable:
     jobs, seconds = run.result.jobs, measure("avg_wait")
     longest = jobs[jobs["wait"] > 0].nlargest(_LONGEST_WAITS, "wait").to_dict("records")
     rows = [
@@ -142,7 +142,7 @@ def _longest_waits(run: Run) -> Table:
         for j in longest
     ]
     note = "emulator explain RUN JOB tells why."
-    return Table(["Job", "Tenant", "Status", "Wait", "Run time"], rows, "lllrr", [note])
+    return ResultTable(["Job", "Tenant", "Status", "Wait", "Run time"], rows, "lllrr", [note])
 
 
 def allocations(runs: Runs) -> Section:
@@ -174,7 +174,7 @@ def tenants(runs: Runs) -> Section:
             rows.append([str(tenant) or "(none)", run.label, *cells])
     header = ["Tenant", "Run", "Jobs", "Mean JCT", "Mean wait", "p95 wait", hours, "Share"]
     ranks = {tenant: n for n, tenant in enumerate(dict.fromkeys(row[0] for row in rows))}
-    table = Table(header, sorted(rows, key=lambda row: ranks[row[0]]), "llrrrrrr")
+    table = ResultTable(header, sorted(rows, key=lambda row: ranks[row[0]]), "llrrrrrr")
     if any(run.result.jobs["tenant"].nunique() > _MOST_TENANTS for run in runs):
         table.notes.append(f"The {_MOST_TENANTS} that used the most.")
     section.tables["By tenant"] = table

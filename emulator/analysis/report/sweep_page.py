@@ -18,8 +18,8 @@ from emulator.analysis.measures import (
 )
 from emulator.analysis.report.charts import Chart, Series
 from emulator.analysis.report.page import Page, Section
-from emulator.analysis.sweep.folder import RESULTS, Row, read_sweep
-from emulator.analysis.tables import Table
+from emulator.analysis.sweep.folder import RESULTS, PointResult, read_sweep
+from emulator.analysis.tables import ResultTable
 from emulator.outputs.folder import PARAMS
 from emulator.support.units import plural
 
@@ -55,7 +55,7 @@ def sweep_page(folder: Path) -> Page:
     return Page(title, subtitle, sections, findings=sweep.get("findings", []), warnings=warnings)
 
 
-def sweep_table(keys: Sequence[str], rows: Sequence[Row]) -> Table:
+def sweep_table(keys: Sequence[str], rows: Sequence[PointResult]) -> ResultTable:
     figures = [{} if row.error else figures_of(row.summary) for row in rows]
     wanted = ["completed", "avg_jct", "p95_wait", *main_utilisation([r.summary for r in rows])]
     columns = [[_named(row, key) for row in rows] for key in keys]
@@ -65,19 +65,19 @@ def sweep_table(keys: Sequence[str], rows: Sequence[Row]) -> Table:
     if any(row.error for row in rows):
         header, align = [*header, "error"], align + "l"
         columns.append([row.error for row in rows])
-    table = Table(header, [list(row) for row in zip(*columns, strict=True)], align)
+    table = ResultTable(header, [list(row) for row in zip(*columns, strict=True)], align)
     if "scheduler.policy" in keys and any(row.summary.get("oracle") for row in rows):
         table.notes.append("* An oracle.")
     return table
 
 
-def _named(row: Row, key: str) -> str:
+def _named(row: PointResult, key: str) -> str:
     return shown(row.values[key]) + "*" * bool(
         key == "scheduler.policy" and row.summary.get("oracle")
     )
 
 
-def _chart(figure: Measure, keys: Sequence[str], rows: Sequence[Row]) -> Chart:
+def _chart(figure: Measure, keys: Sequence[str], rows: Sequence[PointResult]) -> Chart:
     """Across goes the numeric key with the most values; seeds are averaged."""
     others = [key for key in keys if key != "seed"] or ["seed"]
     numeric = [key for key in others if all(reading.is_number(row.values[key]) for row in rows)]

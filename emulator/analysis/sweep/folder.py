@@ -31,7 +31,7 @@ _LONGEST_NAME = 120
 
 
 @dataclass
-class Row:
+class PointResult:
     """What came of a point."""
 
     values: Data
@@ -45,12 +45,12 @@ def is_sweep(path: Path) -> bool:
     return os.path.isfile(path / SWEEP)
 
 
-def read_sweep(path: Path) -> tuple[Data, list[Row]]:
+def read_sweep(path: Path) -> tuple[Data, list[PointResult]]:
     """`sweep.json`, and the rows of the latest call."""
     sweep = reading.read_json(path / SWEEP)
     try:
         return sweep, [
-            Row(p["values"], p["run"], _summary(path, p["run"]), p["error"])
+            PointResult(p["values"], p["run"], _summary(path, p["run"]), p["error"])
             for p in sweep["points"]
         ]
     except (KeyError, TypeError):
@@ -103,23 +103,23 @@ class SweepFolder:
             shutil.rmtree(self.path / _DRAFTS, ignore_errors=True)
             lock.release()
 
-    def finished(self, point: Point) -> Row | None:
+    def finished(self, point: Point) -> PointResult | None:
         """The point's row, if it has been run to the end on the files as they are now."""
         name = _name(point.values)
         summary = _summary(self.path, name)
         inputs = reading.read_json(self.path / name / POINT).get("inputs")
         if summary.get("status") == "finished" and inputs == self._inputs(point):
-            return Row(point.values, name, summary)
+            return PointResult(point.values, name, summary)
         return None
 
     def draft(self, point: Point) -> Path:
         """Where the point is run. Only a run that has ended gets its final name."""
         return self.path / _DRAFTS / _name(point.values)
 
-    def adopt(self, point: Point, error: str) -> Row:
+    def adopt(self, point: Point, error: str) -> PointResult:
         draft = self.draft(point)
         if not draft.exists():
-            return Row(point.values, "", {}, error)
+            return PointResult(point.values, "", {}, error)
         record = {"values": point.values, "params": point.tables, "inputs": self._inputs(point)}
         write(draft / POINT, _json(record))
         final = self.path / draft.name
@@ -128,10 +128,10 @@ class SweepFolder:
             places = (self.path / _EARLIER / f"{final.name}-{n}" for n in itertools.count(1))
             final.rename(next(place for place in places if not place.exists()))
         draft.rename(final)
-        return Row(point.values, final.name, _summary(self.path, final.name), error)
+        return PointResult(point.values, final.name, _summary(self.path, final.name), error)
 
     def write_results(
-        self, rows: Sequence[Row], targets: Sequence[str], findings: Sequence[str]
+        self, rows: Sequence[PointResult], targets: Sequence[str], findings: Sequence[str]
     ) -> None:
         figures = [figures_of(row.summary) for row in rows]
         columns = list(dict.fromkeys(key for each in figures for key in each))
@@ -151,7 +151,9 @@ class SweepFolder:
         write(self.path / RESULTS, csv_text(header, lines))
         self._record(rows, targets, findings)
 
-    def _record(self, rows: Sequence[Row], targets: Sequence[str], findings: Sequence[str]) -> None:
+    def _record(
+        self, rows: Sequence[PointResult], targets: Sequence[str], findings: Sequence[str]
+    ) -> None:
         points = [{"values": row.values, "run": row.run, "error": row.error} for row in rows]
         record = {"keys": list(self._grid.axes), "targets": targets, "findings": findings}
         write(self.path / SWEEP, _json({**record, "points": points}))

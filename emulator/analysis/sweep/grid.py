@@ -11,10 +11,10 @@ from typing import Any
 from emulator.config.loading import parse_value
 from emulator.config.schema import EXTERNAL, Params
 from emulator.config.validation import validate
+from emulator.engine.workload import Workload
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError, excerpt
-from emulator.workloads.workload import Workload
 
 MOST_POINTS = 100_000
 _RANGE = re.compile(r"(-?\d{1,18})\.\.(-?\d{1,18})")

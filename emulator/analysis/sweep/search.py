@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 from emulator.analysis.measures import SECONDS, SHARE, figures_of, measure
-from emulator.analysis.sweep.folder import Row
+from emulator.analysis.sweep.folder import PointResult
 from emulator.support.errors import InputError, excerpt
 
 _TARGET = re.compile(r"\s*([\w.-]+)\s*(<=|>=|<|>)\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*([a-z%]*)\s*")
@@ -17,7 +17,7 @@ _UNITS: dict[str, dict[str, float]] = {
     SHARE: {"%": 0.01},
 }
 
-Search = Generator[int, list[Row], int | None]
+Search = Generator[int, list[PointResult], int | None]
 """Yields a size to try and is sent its rows, one a seed. Returns the answer, if there is one."""
 
 
@@ -41,24 +41,24 @@ class Target:
         figure = measure(self.key)
         return f"{figure.label} {self.relation} {figure.show(self.bound)}"
 
-    def value(self, rows: Sequence[Row]) -> float | None:
+    def value(self, rows: Sequence[PointResult]) -> float | None:
         """The mean over seeds; None if a run failed or has no such figure."""
         values = [None if row.error else figures_of(row.summary).get(self.key) for row in rows]
         return None if None in values else statistics.fmean(v for v in values if v is not None)
 
-    def met_by(self, rows: Sequence[Row]) -> bool:
+    def met_by(self, rows: Sequence[PointResult]) -> bool:
         value = self.value(rows)
         return value is not None and bool(_RELATIONS[self.relation](value, self.bound))
 
 
 def smallest(sizes: Sequence[int], start: int, targets: Sequence[Target]) -> Search:
     """Double from `start` until the targets are met, then bisect. `sizes` rise."""
-    tried: dict[int, list[Row]] = {}
+    tried: dict[int, list[PointResult]] = {}
 
     def rejected(size: int) -> int:
         return sum(row.summary.get("rejected", 0) for row in tried[size])
 
-    def suffices(size: int) -> Generator[int, list[Row], bool]:
+    def suffices(size: int) -> Generator[int, list[PointResult], bool]:
         if size not in tried:
             tried[size] = yield size
         if not all(target.met_by(tried[size]) for target in targets):

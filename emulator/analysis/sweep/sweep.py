@@ -8,7 +8,7 @@ from pathlib import Path
 from emulator.analysis.labels import shown
 from emulator.analysis.measures import figures_of, measure
 from emulator.analysis.reading import flatten
-from emulator.analysis.sweep.folder import Row, SweepFolder
+from emulator.analysis.sweep.folder import PointResult, SweepFolder
 from emulator.analysis.sweep.grid import Grid, product
 from emulator.analysis.sweep.pool import Workers
 from emulator.analysis.sweep.search import Search, Target, smallest
@@ -23,7 +23,7 @@ _SIZE_KEY = re.compile(r"cluster\.(groups\.\d+\.)?nodes")
 _GROWTH = 16
 """With no sizes given, a search goes up to this many times the params' own."""
 
-OnProgress = Callable[[int, int, Row | None], None]
+OnProgress = Callable[[int, int, PointResult | None], None]
 """Takes the points done, the points known so far, and the row that has just been made."""
 
 
@@ -36,7 +36,7 @@ class Sweep:
         else:
             grid.check(product(grid.axes))
         self.folder = SweepFolder(out, grid)
-        self.rows: list[Row] = []
+        self.rows: list[PointResult] = []
         self.findings: list[str] = []
         self.reused = 0
         self.found_all = True
@@ -76,7 +76,7 @@ class Sweep:
         total, missing = len(self.rows) + len(combinations), []
         for point in map(self._grid.point, combinations):
             if point.error:
-                self.rows.append(Row(point.values, "", {}, point.error))
+                self.rows.append(PointResult(point.values, "", {}, point.error))
                 self._on_progress(len(self.rows), total, self.rows[-1])
             elif row := self.folder.finished(point):
                 self.rows.append(row)
@@ -131,7 +131,7 @@ class Sweep:
         self.found_all = None not in answers.values()
         self.findings = [self._finding(case, answers[n]) for n, case in enumerate(cases)]
 
-    def _rows_at(self, case: Data, size: int) -> list[Row]:
+    def _rows_at(self, case: Data, size: int) -> list[PointResult]:
         wanted = (case | {self._key: size}).items()
         return [row for row in self.rows if all(row.values[k] == value for k, value in wanted)]
 

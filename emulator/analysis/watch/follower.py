@@ -10,7 +10,7 @@ from pathlib import Path
 
 from emulator.analysis import reading
 from emulator.cluster.nodes import RESOURCES
-from emulator.cluster.records import COMPLETED
+from emulator.engine.records import COMPLETED
 from emulator.outputs.folder import ALLOCATIONS, CLUSTER, JOBS, MANIFEST, PARAMS, STATS, SUMMARY
 from emulator.outputs.lock import is_locked
 from emulator.support.data import Data

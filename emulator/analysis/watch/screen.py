@@ -10,7 +10,7 @@ from statistics import fmean
 from rich.text import Text
 
 from emulator.analysis.measures import capitalised, clock, resource_name
-from emulator.analysis.tables import Table, printable
+from emulator.analysis.tables import ResultTable, printable
 from emulator.analysis.watch.follower import Follower, Sample
 from emulator.cluster.nodes import DOWN, DRAINING, OFF, UP
 from emulator.support.units import duration, plural
@@ -216,7 +216,7 @@ def _completions(run: Follower, lines: int) -> list[Text]:
             rows.append([*times, job["kind"], _short(job["tenant"], 14), _short(job["id"], 40)])
     if not rows:
         return []
-    table = Table(["at", "JCT", "wait", "kind", "tenant", "job"], rows, "rrrlll")
+    table = ResultTable(["at", "JCT", "wait", "kind", "tenant", "job"], rows, "rrrlll")
     header, *body = table.text().splitlines()
     return [Text(f"  {header}", "dim"), *(Text(f"  {line}") for line in body)]
 

@@ -56,7 +56,7 @@ def command(
 ) -> None:
     """Compare runs or policies on the same workloads, with confidence intervals."""
     from emulator.analysis.compare.comparison import Comparison
-    from emulator.analysis.compare.wording import as_csv, as_table
+    from emulator.analysis.compare.render import as_csv, as_table
     from emulator.analysis.results import load
     from emulator.analysis.sweep.folder import runs_in
     from emulator.analysis.tables import printable

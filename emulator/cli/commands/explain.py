@@ -14,9 +14,9 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print exact figures as JSON.")] = False,
 ) -> None:
     """Tell one job's story: when it ran, why it waited, and who held what it needed."""
-    from emulator.analysis.explain.case import Case
-    from emulator.analysis.explain.story import as_data, as_text
+    from emulator.analysis.explain.diagnosis import Diagnosis
+    from emulator.analysis.explain.render import as_data, as_text
     from emulator.analysis.results import load
 
-    case = Case(load(run), job)
-    say(json.dumps(as_data(case), indent=2) if as_json else as_text(case, whole=whole))
+    diagnosis = Diagnosis(load(run), job)
+    say(json.dumps(as_data(diagnosis), indent=2) if as_json else as_text(diagnosis, whole=whole))

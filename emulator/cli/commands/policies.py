@@ -7,8 +7,9 @@ import typer
 
 from emulator.cli.reference import key_lines
 from emulator.config.loading import parse_overrides
+from emulator.plugins import standard_registry
 from emulator.policies import Policy
-from emulator.policies.registry import built_in, installed, policy_class
+from emulator.policies.registry import policy_class
 from emulator.support.errors import InputError, RunError
 
 command = typer.Typer(rich_markup_mode=None)
@@ -20,7 +21,7 @@ def policies(context: typer.Context) -> None:
     if context.invoked_subcommand is not None:
         return
     rows = [("NAME", "JOBS", "WHAT IT DOES")]
-    for name in {**built_in(), **installed()}:
+    for name in standard_registry().policies:
         try:
             policy = policy_class(name, name)
             rows.append((name, ", ".join(sorted(policy.kinds or ["any"])), _headline(policy)))

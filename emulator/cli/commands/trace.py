@@ -14,13 +14,13 @@ import typer
 from emulator.cli.options import ParamsArgument, SetOption
 from emulator.config.loading import parse_overrides, read_params
 from emulator.config.schema import Params
-from emulator.config.sections.trace import TraceParams
+from emulator.runtime.inputs import open_inputs
 from emulator.support.errors import InputError
 from emulator.support.units import plural
-from emulator.workloads.sources import generator_settings, open_inputs
+from emulator.traces.params import TraceParams
 
 if TYPE_CHECKING:
-    from emulator.workloads.writing import Jobs
+    from emulator.traces.writing import Jobs
 
 command = typer.Typer(
     rich_markup_mode=None, no_args_is_help=True, help="Inspect, convert or generate a trace."
@@ -62,7 +62,7 @@ def _with_trace_flags(function: Callable[..., None]) -> Callable[..., None]:
     def wrapped(base: str | None, overrides: list[str] | None, **given: Any) -> None:
         flags = {f"trace.{key}": given.pop(key) for key in _FLAGS}
         changes = parse_overrides(overrides) | {k: v for k, v in flags.items() if v is not None}
-        function(params=read_params(base or {}, changes, generator_settings), **given)
+        function(params=read_params(base or {}, changes), **given)
 
     options: dict[str, Any] = {
         key: Annotated[
@@ -94,11 +94,11 @@ def inspect_trace(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what a trace or a node list holds, and which rows are dropped."""
+    from emulator.analysis.trace_inspection import node_report, trace_report
     from emulator.cli.trace_report import report_lines
-    from emulator.workloads.inspection import node_report, trace_report
-    from emulator.workloads.node_lists import read_node_list
-    from emulator.workloads.recognition import UnknownFormat
-    from emulator.workloads.traces import open_trace
+    from emulator.runtime.node_lists import read_node_list
+    from emulator.traces.recognition import UnknownFormat
+    from emulator.traces.trace import open_trace
 
     try:
         trace = open_trace(file, params)
@@ -127,14 +127,14 @@ def convert(
     ] = False,
 ) -> None:
     """Write a trace as the project's CSV."""
-    from emulator.workloads.traces import open_trace
-    from emulator.workloads.writing import anonymised
+    from emulator.traces.trace import open_trace
+    from emulator.traces.writing import anonymised
 
     path = _unused(target, out)
     trace = open_trace(file, params)
     trace.check()
     jobs = anonymised(trace.jobs) if anonymise else trace.jobs
-    _write(jobs, len(trace.log.entries), path, trace.notes())
+    _write(jobs, len(trace.log.entries), path, trace.notes(), params)
 
 
 @command.command()
@@ -146,8 +146,9 @@ def generate(
 ) -> None:
     """Write the workload of a params file as the project's CSV."""
     path = _unused(target, out)
-    _, workload = open_inputs(read_params(params, overrides, generator_settings))
-    _write(lambda: islice(workload.jobs(), workload.count), workload.count, path, workload.notes)
+    checked, workload = open_inputs(read_params(params, overrides))
+    count = workload.count
+    _write(lambda: islice(workload.jobs(), count), count, path, workload.notes, checked)
 
 
 def _unused(target: Path | None, out: Path | None) -> Path | None:
@@ -159,12 +160,12 @@ def _unused(target: Path | None, out: Path | None) -> Path | None:
     return None if str(path) == "-" else path
 
 
-def _write(jobs: "Jobs", count: int, path: Path | None, notes: list[str]) -> None:
-    from emulator.workloads.writing import write_csv, write_csv_file
+def _write(jobs: "Jobs", count: int, path: Path | None, notes: list[str], params: Params) -> None:
+    from emulator.traces.writing import write_csv, write_csv_file
 
     if path is None and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    left_out = write_csv_file(jobs, path) if path else write_csv(jobs, sys.stdout)
+    left_out = write_csv_file(jobs, path, params) if path else write_csv(jobs, sys.stdout, params)
     if left_out:
         notes = [*notes, f"the project's CSV has no column for {', '.join(left_out)}"]
     for note in notes:

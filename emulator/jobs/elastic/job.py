@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from emulator.cluster.job import Job, JobSpec
-from emulator.cluster.kind import Kind
 from emulator.cluster.shape import Placement, Shape
+from emulator.engine.job import Job, JobSpec
+from emulator.engine.kind import Kind
 from emulator.jobs.elastic.application import Application, Counts
 from emulator.jobs.elastic.batches import AUTO
 from emulator.support.data import Data

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from emulator.cluster.job import JobSpec
-from emulator.cluster.kind import Kind
 from emulator.cluster.shape import Placement, Shape, role
-from emulator.cluster.world import World
-from emulator.config.sections.training import TrainingParams
+from emulator.engine.job import JobSpec
+from emulator.engine.kind import Kind
+from emulator.engine.world import World
 from emulator.jobs.elastic.application import Application, gain, packed
 from emulator.jobs.elastic.batches import AUTO
 from emulator.jobs.elastic.job import ElasticJob, node_counts
 from emulator.jobs.elastic.library import Library
+from emulator.jobs.elastic.params import TrainingParams
 from emulator.support.data import Data
 from emulator.support.errors import excerpt
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from emulator.config.schema import Params
-from emulator.config.sections.training import TrainingParams
 from emulator.jobs.elastic import catalogue
 from emulator.jobs.elastic.application import Application
+from emulator.jobs.elastic.params import TrainingParams
 from emulator.jobs.elastic.profiles import read_profile
 from emulator.support.errors import excerpt, suggest
 

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterable
 
-from emulator.cluster.job import Job
+from emulator.engine.job import Job
 
 
 class Backlog:

@@ -3,17 +3,17 @@
 from functools import cached_property
 from typing import Any
 
-from emulator.cluster.job import Job, JobSpec
-from emulator.cluster.kind import Kind
 from emulator.cluster.nodes import Node
-from emulator.cluster.records import COMPLETED
-from emulator.cluster.services.lending import INFERENCE, Lending
 from emulator.cluster.shape import Placement, Shape, role
-from emulator.cluster.world import World
 from emulator.config.schema import Params
-from emulator.config.sections.inference import InferenceParams
+from emulator.engine.job import Job, JobSpec
+from emulator.engine.kind import Kind
+from emulator.engine.records import COMPLETED
+from emulator.engine.world import World
 from emulator.jobs.inference.backlog import Backlog
 from emulator.jobs.inference.figures import Figures
+from emulator.jobs.inference.lending import INFERENCE, Lending
+from emulator.jobs.inference.params import InferenceParams
 from emulator.jobs.inference.placing import Placing
 from emulator.jobs.inference.pods import PROTECT, Pods
 from emulator.support.data import Data

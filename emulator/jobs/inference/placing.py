@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from heapq import heappop, heappush
 
-from emulator.cluster.services.lending import Lending
+from emulator.jobs.inference.lending import Lending
 from emulator.jobs.inference.pods import Pod, Pods
 from emulator.jobs.inference.reclaim import cheapest_gpu, holds_gpu, take_gpu
 

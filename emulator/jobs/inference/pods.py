@@ -2,7 +2,7 @@
 
 from dataclasses import astuple, dataclass
 
-from emulator.cluster.services.lending import Lending
+from emulator.jobs.inference.lending import Lending
 from emulator.support.data import Data
 
 RUNNING = "running"

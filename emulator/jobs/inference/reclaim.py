@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Set
 
-from emulator.cluster.job import Job
 from emulator.cluster.placers import span
-from emulator.cluster.services.lending import INFERENCE, Lending, without_tasks
 from emulator.cluster.shape import Placement
+from emulator.engine.job import Job
+from emulator.jobs.inference.lending import INFERENCE, Lending, without_tasks
 
 Goodput = Callable[[Job, int, int], float | None]
 """A kind's `goodput` method, if it has one: of a job on so many nodes and GPUs, where known."""

@@ -7,10 +7,10 @@ DL2's measurements. Neither paper gives loss curves, so those are assumed.
 from dataclasses import dataclass, replace
 
 from emulator.config.schema import Params
-from emulator.config.sections.ps import PsParams, TaskDemand
 from emulator.jobs.ps.analytic import Network
 from emulator.jobs.ps.fitted import SpeedFit
 from emulator.jobs.ps.losses import LossCurve
+from emulator.jobs.ps.params import PsParams, TaskDemand
 from emulator.support.errors import excerpt, suggest
 
 PowerLaw = tuple[float, float, float]

@@ -1,8 +1,8 @@
 """A parameter-server job as it truly is. Its work is counted in epochs."""
 
-from emulator.cluster.job import Job, JobSpec
-from emulator.cluster.kind import Kind
 from emulator.cluster.shape import Shape
+from emulator.engine.job import Job, JobSpec
+from emulator.engine.kind import Kind
 
 
 class PsJob(Job):

@@ -3,14 +3,14 @@
 import math
 from typing import Any
 
-from emulator.cluster.job import Job, JobSpec
-from emulator.cluster.kind import Kind
-from emulator.cluster.records import COMPLETED
 from emulator.cluster.shape import Placement, Shape, role
-from emulator.cluster.world import World
-from emulator.config.sections.ps import PsParams
+from emulator.engine.job import Job, JobSpec
+from emulator.engine.kind import Kind
+from emulator.engine.records import COMPLETED
+from emulator.engine.world import World
 from emulator.jobs.ps.job import PsJob
 from emulator.jobs.ps.losses import LossCurve
+from emulator.jobs.ps.params import PsParams
 from emulator.jobs.ps.speeds import Speeds
 from emulator.jobs.ps.stats import SlotStats
 from emulator.support.data import Data

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from emulator.cluster.shape import Placement
 from emulator.config.schema import Params
-from emulator.config.sections.ps import PsParams
 from emulator.jobs.ps.catalogue import models_of
+from emulator.jobs.ps.params import PsParams
 from emulator.jobs.ps.profiles import Profile, interpolate, read_profiles
 from emulator.support.data import Data
 from emulator.support.errors import excerpt, suggest

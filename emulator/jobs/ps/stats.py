@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from emulator.cluster.world import World
+from emulator.engine.world import World
 from emulator.jobs.ps.job import PsJob
 from emulator.support.data import Data
 

@@ -1,4 +1,4 @@
-from emulator.cluster.job cimport Job
+from emulator.engine.job cimport Job
 
 cdef class RedundantJob(Job):
     cdef public object task_cpus, saved

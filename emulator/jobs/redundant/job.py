@@ -4,10 +4,10 @@ import math
 from abc import ABC, abstractmethod
 from typing import Any
 
-from emulator.cluster.job import Job, JobSpec
-from emulator.cluster.kind import Kind
 from emulator.cluster.ledger import UNLIMITED, Ledger
 from emulator.cluster.shape import Shape
+from emulator.engine.job import Job, JobSpec
+from emulator.engine.kind import Kind
 from emulator.support.data import Data
 
 PRIMARY, REDUNDANT = "worker", "redundant"

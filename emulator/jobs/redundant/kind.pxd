@@ -1,3 +1,3 @@
-from emulator.cluster.job cimport Job
-from emulator.cluster.world cimport World
+from emulator.engine.job cimport Job
+from emulator.engine.world cimport World
 from emulator.jobs.redundant.job cimport RedundantJob

@@ -4,16 +4,16 @@
 from math import inf
 from typing import Any
 
-from emulator.cluster.job import Job, JobSpec
-from emulator.cluster.kind import Kind
 from emulator.cluster.nodes import Node
-from emulator.cluster.records import COMPLETED
 from emulator.cluster.shape import Placement, Shape, role
-from emulator.cluster.world import World
-from emulator.config.sections.stragglers import StragglerParams
+from emulator.engine.job import Job, JobSpec
+from emulator.engine.kind import Kind
+from emulator.engine.records import COMPLETED
+from emulator.engine.world import World
 from emulator.jobs.redundant.job import PRIMARY, REDUNDANT, RedundantJob, StragglerModel
 from emulator.jobs.redundant.node_periods import NodePeriods
 from emulator.jobs.redundant.outcomes import Outcomes, QueueTrend
+from emulator.jobs.redundant.params import StragglerParams
 from emulator.jobs.redundant.task_slowdowns import TaskSlowdowns
 from emulator.support.data import Data
 from emulator.support.errors import excerpt

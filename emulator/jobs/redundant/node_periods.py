@@ -4,11 +4,11 @@ import math
 from heapq import heappush, heapreplace
 
 from emulator.cluster.ledger import UNLIMITED
-from emulator.cluster.service import Service
 from emulator.cluster.shape import UNIT
-from emulator.cluster.world import World
-from emulator.config.sections.stragglers import StragglerParams
+from emulator.engine.service import Service
+from emulator.engine.world import World
 from emulator.jobs.redundant.job import RedundantJob, StragglerModel, reserved_fraction
+from emulator.jobs.redundant.params import StragglerParams
 from emulator.support.data import Data
 
 TOLERANCE = 0.01

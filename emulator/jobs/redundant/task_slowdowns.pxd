@@ -1,2 +1,2 @@
-from emulator.cluster.world cimport World
+from emulator.engine.world cimport World
 from emulator.jobs.redundant.job cimport RedundantJob

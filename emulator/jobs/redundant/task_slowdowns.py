@@ -2,9 +2,9 @@
 """The model in which each task draws its own slowdown, and tasks do not interfere."""
 
 from emulator.cluster.shape import units
-from emulator.cluster.world import World
-from emulator.config.sections.stragglers import StragglerParams
+from emulator.engine.world import World
 from emulator.jobs.redundant.job import RedundantJob, StragglerModel, reserved_fraction
+from emulator.jobs.redundant.params import StragglerParams
 from emulator.support.data import Data
 
 

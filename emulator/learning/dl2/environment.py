@@ -11,9 +11,9 @@ from gymnasium import spaces
 from emulator.config.fields import Origin, Section, setting
 from emulator.config.loading import Overrides, ParamsSource
 from emulator.config.schema import Params
-from emulator.config.sections.ps import PsParams
 from emulator.config.validation import validate
 from emulator.jobs.ps.catalogue import models_of
+from emulator.jobs.ps.params import PsParams
 from emulator.learning.dl2.pooling import can_pool, on_nodes, pooled, pooled_decision
 from emulator.learning.environment import EmulatorEnv
 from emulator.policies import View

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from emulator.config.schema import Params
-from emulator.config.sections.ps import PsParams
+from emulator.jobs.ps.params import PsParams
 from emulator.learning.dl2.episodes import Columns, Episode, demonstrate, joined, play
 from emulator.learning.dl2.options import Dl2Training
 from emulator.learning.dl2.replay import Replay

@@ -12,8 +12,8 @@ from typing import cast
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import RESOURCES
 from emulator.config.schema import Params
-from emulator.config.sections.ps import PsParams
 from emulator.jobs.ps.catalogue import models_of
+from emulator.jobs.ps.params import PsParams
 from emulator.policies import Decision, View
 from emulator.policies.ps.slot_plan import SlotPlan
 from emulator.runtime.setup import Setup

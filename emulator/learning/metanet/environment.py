@@ -5,7 +5,7 @@ from gymnasium import spaces
 
 from emulator.config.loading import Overrides, ParamsSource
 from emulator.config.schema import Params
-from emulator.config.sections.shared import SharedParams
+from emulator.jobs.shared.params import SharedParams
 from emulator.learning.environment import EmulatorEnv
 from emulator.learning.metanet.forks import cost_so_far
 from emulator.policies import Decision

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emulator.config.schema import Params
-from emulator.jobs.shared import Shared
+from emulator.jobs.shared.kind import Shared
 from emulator.learning.metanet.samples import Explorer, exploring
 from emulator.policies import Decision, View
 from emulator.policies.shared.base import as_decision

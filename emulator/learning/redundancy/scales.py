@@ -5,10 +5,10 @@ from itertools import islice
 from statistics import fmean
 
 from emulator.config.distributions import Distribution
-from emulator.config.sections.stragglers import StragglerParams
+from emulator.jobs.redundant.generator import Settings, reservation
+from emulator.jobs.redundant.params import StragglerParams
 from emulator.policies.redundant.states import SCALED, STATES, Scales
 from emulator.runtime.setup import Setup
-from emulator.workloads.generators.redundant import Settings, reservation
 
 _MOST_SAMPLED = 100_000
 _QUEUE_SPREAD = 10.0

@@ -10,12 +10,12 @@ from emulator.config.fields import Origin, setting
 from emulator.config.loading import Overrides, ParamsSource
 from emulator.config.schema import Params
 from emulator.config.validation import validate
+from emulator.engine.workload import Workload
 from emulator.learning.environment import EmulatorEnv
 from emulator.learning.rigid.agent import AgentOptions, AgentPolicy, Round, observation_size
 from emulator.runtime.setup import Setup
 from emulator.support.archive import Array
 from emulator.support.streams import stream
-from emulator.workloads.workload import Workload
 
 _HOUR = 3600
 

@@ -8,7 +8,7 @@ from pydantic import model_validator
 from emulator.config.fields import key_error, setting
 from emulator.jobs.elastic.job import node_counts
 from emulator.policies import Decision, JobView, Plan, Policy, PolicyOptions, View
-from emulator.policies.colocated import joint
+from emulator.policies.elastic import joint
 from emulator.policies.elastic.autoscaling import Autoscaler
 from emulator.policies.elastic.genetic import Front, GeneticSearch
 from emulator.policies.elastic.goodput import Goodputs, restart_factor, size_cap

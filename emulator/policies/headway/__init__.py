@@ -1,3 +1,7 @@
 """This project's own policy, for elastic and parameter-server jobs."""
 
-POLICIES = {"headway": "policy:Headway"}
+from emulator.plugins import Registry
+
+
+def register(registry: Registry) -> None:
+    registry.policies.add("headway", f"{__name__}.policy:Headway")

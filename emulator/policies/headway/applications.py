@@ -9,7 +9,7 @@ from emulator.jobs.elastic.fitting import fit_step_time
 from emulator.jobs.elastic.goodput import GoodputModel
 from emulator.policies import JobView, View
 from emulator.policies.elastic.pieces import limits
-from emulator.policies.headway.worth import Floats
+from emulator.policies.headway.marginal_value import Floats
 from emulator.support.data import Data
 
 _REFIT_GROWTH = 1.1
@@ -19,7 +19,7 @@ _UNKNOWN_RUN = 3600.0
 """Its seconds on one GPU, unless the job gives an estimate."""
 
 
-class History:
+class ApplicationRecord:
     """One application's. Every attribute is plain data."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class History:
 
 class Applications:
     def __init__(self) -> None:
-        self._histories: dict[str, History] = {}
+        self._histories: dict[str, ApplicationRecord] = {}
         self._steps_read: dict[str, int] = {}
         self._tables: dict[str, tuple[object, Floats]] = {}
 
@@ -56,7 +56,7 @@ class Applications:
             if job.kind != "elastic":
                 continue
             observed = job.observed
-            history = self._histories.setdefault(job.fields["application"], History())
+            history = self._histories.setdefault(job.fields["application"], ApplicationRecord())
             for step in observed["steps"][self._steps_read.get(job.id, 0) :]:
                 history.add_step(step)
             self._steps_read[job.id] = len(observed["steps"])
@@ -107,4 +107,4 @@ class Applications:
     def restore(self, state: Data) -> None:
         self._steps_read = state["steps_read"]
         for name, saved in state["histories"].items():
-            vars(self._histories.setdefault(name, History())).update(saved)
+            vars(self._histories.setdefault(name, ApplicationRecord())).update(saved)

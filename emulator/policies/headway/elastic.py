@@ -7,8 +7,8 @@ from emulator.policies import JobView, Plan, View
 from emulator.policies.elastic.pieces import place_rows, tune_batches
 from emulator.policies.elastic.search import Cluster, best_allocation
 from emulator.policies.headway.applications import Applications
+from emulator.policies.headway.marginal_value import Floats, Outlook, after_restart, marginal_values
 from emulator.policies.headway.options import HeadwayOptions
-from emulator.policies.headway.worth import Floats, Outlook, after_restart, work_worths
 from emulator.support.data import Data
 
 
@@ -46,7 +46,7 @@ class ElasticSharing:
 
         values = np.full((len(jobs), 2, max(table.shape[1] for table in tables)), -np.inf)
         staying = np.zeros(len(jobs))
-        for index, worth in enumerate(work_worths(outlooks, view.now, options)):
+        for index, unit_value in enumerate(marginal_values(outlooks, view.now, options)):
             job, row, table, left = jobs[index], rows[index], tables[index], outlooks[index].left
             held, idle = sum(row.values()), 0.0
             moved = table
@@ -55,11 +55,11 @@ class ElasticSharing:
                 delays = _delays(job, held, table.shape[1])
                 moved = after_restart(table, left, delays, options.horizon)
                 waiting = _delay_left(job, view.now)
-                staying[index] = worth * after_restart(speed, left, waiting, options.horizon)
+                staying[index] = unit_value * after_restart(speed, left, waiting, options.horizon)
                 # A job that is stopped pays for a restart later.
                 resumed = after_restart(speed, left, job.restart_delay, options.horizon)
-                idle = min(0.0, float(worth * resumed - staying[index]))
-            values[index, :, : table.shape[1]] = np.where(table > 0, worth * moved, -np.inf)
+                idle = min(0.0, float(unit_value * resumed - staying[index]))
+            values[index, :, : table.shape[1]] = np.where(table > 0, unit_value * moved, -np.inf)
             values[index, :, 0] = idle
 
         cluster = Cluster(capacity, options.avoid_interference, options.max_job_gpus)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from emulator.cluster.shape import UNIT
 from emulator.policies import JobView, Plan, View
-from emulator.policies.headway.menus import Menu, Menus
+from emulator.policies.headway.marginal_value import Outlook, after_restart, marginal_values
 from emulator.policies.headway.options import HeadwayOptions
-from emulator.policies.headway.worth import Outlook, after_restart, work_worths
+from emulator.policies.headway.size_frontier import SizeFrontier, SizeFrontiers
 from emulator.policies.ps.budget import Budget
 from emulator.policies.ps.epochs import EpochEstimates
 from emulator.policies.ps.measurements import Size, family, measured_by, size_of
@@ -28,18 +28,18 @@ class Offer(NamedTuple):
 class ServerSharing:
     def __init__(self, options: HeadwayOptions) -> None:
         self._options = options
-        self._menus = Menus(options.optimism)
+        self._frontiers = SizeFrontiers(options.optimism)
         self._epochs = EpochEstimates()
 
     def read(self, view: View) -> None:
-        self._menus.read(view)
+        self._frontiers.read(view)
         self._epochs.read(view)
 
     def snapshot(self) -> Data:
-        return {"menus": self._menus.snapshot(), "epochs": self._epochs.snapshot()}
+        return {"menus": self._frontiers.snapshot(), "epochs": self._epochs.snapshot()}
 
     def restore(self, state: Data) -> None:
-        self._menus.restore(state["menus"])
+        self._frontiers.restore(state["menus"])
         self._epochs.restore(state["epochs"])
 
     def allocate(
@@ -78,7 +78,7 @@ class ServerSharing:
             placement = plan.placement(job)
             ps = sum(count for _, role, count in placement if role == "ps")
             size = ps, sum(count for _, _, count in placement) - ps
-            if placement and size not in self._menus.book.points.get(family(job), ()):
+            if placement and size not in self._frontiers.book.points.get(family(job), ()):
                 times.append(measured_by(job, view, placement != job.placement))
         return min((time for time in times if time > view.now), default=None)
 
@@ -89,25 +89,25 @@ class ServerSharing:
         left = {job: self._epochs.left(job, log) for job in jobs}
         # One job of a family tries out sizes for all: the one that has longest to profit.
         scouts = {family(job): job for job in sorted(jobs, key=left.__getitem__)}
-        menus: dict[JobView, Menu] = {}
+        frontiers: dict[JobView, SizeFrontier] = {}
         outlooks = []
         for job in jobs:
-            menu = menus[job] = self._menus.of(job, budget, scouts[family(job)] is job)
-            likely = self._menus.of(job, budget, False)
-            if menu.sizes and likely.sizes:
+            frontier = frontiers[job] = self._frontiers.of(job, budget, scouts[family(job)] is job)
+            likely = self._frontiers.of(job, budget, False)
+            if frontier.sizes and likely.sizes:
                 total = left[job] + max(job.progress, 0.0)
                 outlooks.append(Outlook(job, likely.speeds, likely.shares, left[job], total))
 
         offers, horizon = {}, self._options.horizon
-        worths = work_worths(outlooks, view.now, self._options)
-        for (job, *_), worth in zip(outlooks, worths, strict=True):
-            menu, present = menus[job], size_of(job)
+        unit_values = marginal_values(outlooks, view.now, self._options)
+        for (job, *_), unit_value in zip(outlooks, unit_values, strict=True):
+            frontier, present = frontiers[job], size_of(job)
             delay = job.restart_delay if job.placement else 0.0
-            values = worth * after_restart(menu.speeds, left[job], delay, horizon)
-            own = list(map(Offer, menu.shares.tolist(), values.tolist(), menu.sizes))
-            if speed := menu.everywhere.get(present):
+            values = unit_value * after_restart(frontier.speeds, left[job], delay, horizon)
+            own = list(map(Offer, frontier.shares.tolist(), values.tolist(), frontier.sizes))
+            if speed := frontier.everywhere.get(present):
                 own = [offer for offer in own if offer.size != present]
-                stay = worth * speed * (1 + _INERTIA)
+                stay = unit_value * speed * (1 + _INERTIA)
                 own.append(Offer(budget.dominant_share(job, present), stay, present))
             offers[job] = [Offer(0.0, 0.0, _NOTHING), *sorted(own)]
         return offers

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from emulator.policies.headway.worth import Floats
+from emulator.policies.headway.marginal_value import Floats
 from emulator.policies.ps.measurements import Points
 
 _LEVEL, _SLOPE, _BEND, _ROUGHNESS = 10.0, 0.3, 0.3, 0.05

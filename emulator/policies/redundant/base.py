@@ -5,8 +5,8 @@ from typing import ClassVar, Literal
 
 from emulator.config.distributions import Distribution, as_distribution
 from emulator.config.fields import setting
-from emulator.config.sections.stragglers import DEFAULT_SLOWDOWN
 from emulator.jobs.redundant.job import PRIMARY
+from emulator.jobs.redundant.params import DEFAULT_SLOWDOWN
 from emulator.policies import Decision, JobView, Plan, Policy, PolicyOptions, View
 from emulator.policies.redundant.mappers import Mapper, placement_on
 from emulator.support.data import Data

@@ -4,8 +4,8 @@ import heapq
 from collections.abc import Iterable
 
 from emulator.policies import Decision, JobView, Plan, View
+from emulator.policies.fit_filter import FilteredPlacer
 from emulator.policies.indexes import Entry, Key
-from emulator.policies.openings import Starter
 from emulator.policies.ordering import by_priority, by_submission, start_until_blocked
 from emulator.policies.rigid.base import RigidPolicy
 from emulator.policies.rigid.reservation import reserve
@@ -31,7 +31,7 @@ class Backfill(RigidPolicy):
 
     def _backfill(self, view: View, plan: Plan, blocked: JobView) -> None:
         waiting, shortest = view.waiting_by(self.order), view.waiting_by(self._time_needed)
-        starter = Starter(plan, self.placer)
+        starter = FilteredPlacer(plan, self.placer)
         starter.sharpen()
         if not any(starter.may_fit(lane[0][2]) for lane in waiting.lanes.values()):
             return

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from emulator.cluster.placers import Placer
 from emulator.config.fields import setting
 from emulator.policies import Decision, Plan, View
+from emulator.policies.fit_filter import FilteredPlacer
 from emulator.policies.indexes import amounts
-from emulator.policies.openings import Starter
 from emulator.policies.ordering import by_submission
 from emulator.policies.rigid.base import RigidOptions, RigidPolicy
 from emulator.support.data import Data
@@ -36,7 +36,7 @@ def start_by_tenant(
 ) -> None:
     """Start the earliest job that fits of the tenant that ranks lowest, until none fits."""
     waiting = view.waiting_by(by_submission, per_tenant=True)
-    starter = Starter(plan, placer)
+    starter = FilteredPlacer(plan, placer)
     for job in waiting.scan(starter.may_fit, lambda job: rank(job.tenant)):
         if starter.place(job):
             shares.grant(job.tenant, amounts(job.shape, plan.placement(job)))

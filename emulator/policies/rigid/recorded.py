@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 
 from emulator.policies import Decision, JobView, View
-from emulator.policies.openings import Starter
+from emulator.policies.fit_filter import FilteredPlacer
 from emulator.policies.rigid.base import RigidPolicy
 
 
@@ -21,7 +21,7 @@ class Recorded(RigidPolicy):
 
     def decide(self, view: View) -> Decision:
         plan, now, late = view.plan(), view.now, 0
-        waiting, starter = view.waiting_by(_recorded_start), Starter(plan, self.placer)
+        waiting, starter = view.waiting_by(_recorded_start), FilteredPlacer(plan, self.placer)
         for job in waiting.scan(lambda job: _recorded_start(job) <= now and starter.may_fit(job)):
             if starter.place(job):
                 late += now - _recorded_start(job) > 1e-6

@@ -8,7 +8,7 @@ from emulator.cluster.ledger import UNLIMITED, Ledger
 from emulator.cluster.placers import Placer, find_placement
 from emulator.cluster.shape import UNIT, Placement
 from emulator.policies import JobView, Plan
-from emulator.policies.openings import Openings
+from emulator.policies.fit_filter import FitFilter
 
 Ends = Iterable[tuple[float, int, JobView]]
 """The placed jobs in order of their expected ends."""
@@ -86,9 +86,9 @@ class ByNodes:
         reserved = find_placement(future, shape) if self.time < math.inf else None
         future.take(job.id, shape, reserved or ())
         self._nodes = [node for node, _, _ in reserved or ()]
-        self._lasting: tuple[int, Ledger, Openings] | None = None
+        self._lasting: tuple[int, Ledger, FitFilter] | None = None
 
-    def _left(self) -> tuple[int, Ledger, Openings]:
+    def _left(self) -> tuple[int, Ledger, FitFilter]:
         """What is free now, and still will be beside the reserved job."""
         if self._lasting is None or self._lasting[0] != len(self._plan.booked):
             ledger = self._plan.ledger.copy()
@@ -97,7 +97,7 @@ class ByNodes:
                 for node in self._nodes:
                     if later[node] < pool.free[node] < UNLIMITED // 2:
                         pool.add(node, later[node] - pool.free[node])
-            self._lasting = len(self._plan.booked), ledger, Openings(ledger)
+            self._lasting = len(self._plan.booked), ledger, FitFilter(ledger)
         return self._lasting
 
     def spares(self, job: JobView) -> bool:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from emulator.jobs.shared import ROLE
+from emulator.jobs.shared.kind import ROLE
 from emulator.policies import Decision, JobView, Policy, PolicyOptions, View
 from emulator.policies.shared.hosts import Host, open_hosts
 

@@ -11,7 +11,7 @@ from emulator.policies import Decision, Policy, PolicyOptions, View
 from emulator.policies.shared.base import HostPolicy, as_decision
 from emulator.policies.shared.networks import Selector
 from emulator.policies.shared.portfolio import ENVIRONMENT, SCHEDULERS, load_scheduler
-from emulator.policies.shared.situation import History, Situation
+from emulator.policies.shared.situation import RecentSlots, Situation
 from emulator.support.data import Data
 from emulator.support.models import Model
 
@@ -35,7 +35,7 @@ class WatchfulPolicy(Policy):
     triggers = {"slot", *HostPolicy.triggers}
 
     def start(self) -> None:
-        self.history = History()
+        self.history = RecentSlots()
 
     def decide(self, view: View) -> Decision:
         situation = self.history.situation(view)

@@ -133,7 +133,7 @@ def _remaining(task: JobView) -> float:
     return max(estimate - task.progress, _OVERRUN * estimate)
 
 
-class History:
+class RecentSlots:
     """The hosts' state in the first round of each recent interval."""
 
     def __init__(self) -> None:

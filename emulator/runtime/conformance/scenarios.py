@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
-from emulator.cluster.job import JobSpec
 from emulator.cluster.nodes import build_nodes
+from emulator.engine.job import JobSpec
 from emulator.runtime.setup import Setup
 from emulator.support.data import Data
 

@@ -11,6 +11,7 @@ from emulator.components.gateway import Gateway
 from emulator.components.progressor import Progressor
 from emulator.components.scheduler import Scheduler
 from emulator.components.timer import Timer
+from emulator.engine.workload import Workload
 from emulator.hub.codec import decode
 from emulator.hub.inline import InlineHub
 from emulator.hub.message import PEER, Message
@@ -21,7 +22,6 @@ from emulator.runtime.conformance.scenarios import Scenario
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
-from emulator.workloads.workload import Workload
 
 _EXIT_SECONDS = 5
 

@@ -4,8 +4,8 @@ from itertools import product
 from pathlib import Path
 
 from emulator import Emulation
+from emulator.engine.workload import Workload
 from emulator.policies import Decision, Policy
-from emulator.workloads.workload import Workload
 
 EPOCH = 1000
 """Steps at the initial batch of 10 in each of its three epochs."""

@@ -5,8 +5,8 @@ import csv
 import pytest
 
 from emulator import Emulation
+from emulator.engine.workload import Workload
 from emulator.support.errors import InputError
-from emulator.workloads.workload import Workload
 from tests.helpers import assert_restores, assert_same_everywhere, assert_sound, finished_jobs
 from tests.jobs.inference.cases import FAULTS, request
 from tests.jobs.inference.invariants import audit

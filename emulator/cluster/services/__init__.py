@@ -1,1 +1,0 @@
-"""What a cluster does for jobs of every kind. Each module's `SERVICE` is a `Service` class."""

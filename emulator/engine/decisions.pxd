@@ -1,0 +1,14 @@
+cimport cython
+
+from emulator.engine.job cimport Job
+from emulator.cluster.ledger cimport Ledger
+from emulator.cluster.shape cimport Role, Shape
+from emulator.engine.world cimport World
+
+cpdef list apply_decision(World world, decision)
+@cython.locals(job=Job, moved=bint)
+cdef list _allocate(World world, allocate)
+@cython.locals(node=Py_ssize_t, limits=Role)
+cdef _objection(Ledger ledger, Shape shape, placement)
+@cython.locals(job=Job)
+cdef list _book(Ledger ledger, list moves)

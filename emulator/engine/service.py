@@ -1,0 +1,87 @@
+"""The hooks through which job kinds and cluster services take part in a run."""
+
+from collections.abc import Set
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from emulator.cluster.nodes import Node
+from emulator.config.schema import Params
+from emulator.engine.job import Job
+from emulator.support.data import Data
+
+if TYPE_CHECKING:
+    from emulator.engine.world import World
+
+
+class Service:
+    """Behaviour below the scheduler. A hook that is not overridden costs nothing.
+
+    The constructor runs before anything is written, so it may raise `InputError`.
+    """
+
+    name: ClassVar[str] = ""
+    order: ClassVar[int] = 100
+    """Hooks are called on the kinds, then on the services from the lowest `order` up."""
+    columns: tuple[str, ...] = ()
+    """What it adds to `jobs.csv`."""
+
+    def __init__(self, world: "World") -> None:
+        self.world = world
+
+    @classmethod
+    def wanted(cls, params: Params, fields: Set[str]) -> bool:
+        """Whether a run needs this service, given the fields that its jobs have."""
+        return True
+
+    def start(self) -> None:
+        """The run begins. Not called again after a restore."""
+
+    def timer(self, data: Any) -> None:
+        """A time set with `World.call_at` has come."""
+
+    def rules_out(self, job: Job) -> str | None:
+        """Why an arriving job of any kind could never run. No service then hears of its arrival."""
+        return None
+
+    def job_submitted(self, job: Job) -> None:
+        """A job of any kind arrived. Clearing `job.visible` hides it until `World.reveal`."""
+
+    def job_moving(self, job: Job) -> None:
+        """A job of any kind is about to get another placement, or to lose the one it has."""
+
+    def job_ended(self, job: Job, status: str) -> Data | None:
+        """A job of any kind completed, was rejected, or is unfinished at the end of the run.
+
+        Returns its values for `columns`.
+        """
+        return None
+
+    def residents_changed(self, nodes: list[int]) -> None:
+        """Tasks came to these nodes or left them during this instant."""
+
+    def node_changed(self, node: Node) -> None:
+        """A node's state or speed changed."""
+
+    def settle(self) -> None:
+        """An instant's events are over, or its decision is applied. Time has not moved on."""
+
+    def sample(self, time: float) -> None:
+        """One of a slot's eight sampling times. Only read: `World.now` may lag behind it."""
+
+    def close_slot(self) -> Data:
+        """A slot ends, after its completions. Returns keys for `exp-stats.txt`."""
+        return {}
+
+    def expecting(self) -> bool:
+        """Whether something is due that may let stuck jobs advance, such as a repair."""
+        return False
+
+    def summary(self) -> Data:
+        """Keys for `summary.json`; a kind's go under `by_kind`."""
+        return {}
+
+    def snapshot(self) -> Data:
+        """Its own state as plain data. Jobs, timers and random streams are saved for it."""
+        return {}
+
+    def restore(self, state: Data) -> None:
+        """Called on a new instance, once jobs and nodes are back."""

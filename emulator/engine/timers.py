@@ -1,0 +1,78 @@
+"""The event heap."""
+
+import math
+from collections.abc import Mapping
+from heapq import heapify, heappop, heappush
+from typing import Any
+
+from emulator.engine.job import Job
+from emulator.engine.service import Service
+from emulator.support.data import Data
+
+LATE = 1 << 60
+"""The rank of node changes, which follow an instant's completions."""
+
+Entry = tuple[float, int, int, Job | None, Any]
+"""Time, rank, serial number, and a job or else `(service, data)`."""
+
+
+class Timers:
+    """A job has at most one timer; the ones that it replaced are skipped when they surface."""
+
+    def __init__(self) -> None:
+        self.heap: list[Entry] = []
+        self._serial = 0
+        self._stale = 0
+
+    def set(self, job: Job, time: float) -> None:
+        if job.timer:
+            self.cancel(job)
+        job.timer = self._serial = self._serial + 1
+        heappush(self.heap, (time, job.order, job.timer, job, None))
+
+    def cancel(self, job: Job) -> None:
+        job.timer = 0
+        self._stale += 1
+        if self._stale > 64 and self._stale * 2 > len(self.heap):
+            self.heap[:] = filter(_live, self.heap)
+            heapify(self.heap)
+            self._stale = 0
+
+    def call_at(self, time: float, rank: int, service: Service, data: Any) -> None:
+        self._serial += 1
+        heappush(self.heap, (time, rank, self._serial, None, (service, data)))
+
+    def next_time(self) -> float:
+        heap = self.heap
+        while heap:
+            time, _, serial, job, _ = heap[0]
+            if job is None or job.timer == serial:
+                return time
+            heappop(heap)
+            self._stale -= 1
+        return math.inf
+
+    def snapshot(self) -> Data:
+        return {
+            "serial": self._serial,
+            "entries": [
+                [time, rank, serial, job and job.id, call and [call[0].name, call[1]]]
+                for time, rank, serial, job, call in filter(_live, self.heap)
+            ],
+        }
+
+    def restore(
+        self, state: Data, jobs: Mapping[str, Job], services: Mapping[str, Service]
+    ) -> None:
+        self._serial, self._stale = state["serial"], 0
+        self.heap[:] = [
+            (time, rank, serial, job and jobs[job], call and (services[call[0]], call[1]))
+            for time, rank, serial, job, call in state["entries"]
+            if job or call[0] in services
+        ]
+        heapify(self.heap)
+
+
+def _live(entry: Entry) -> bool:
+    job = entry[3]
+    return job is None or job.timer == entry[2]

@@ -1,0 +1,55 @@
+"""A run's jobs, wherever they come from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from emulator.config.schema import Params
+from emulator.config.workload import WorkloadParams
+from emulator.engine.job import JobSpec
+
+FRACTIONS = "gpu_fractions"
+"""Stands among a workload's `fields` when some job takes part of a GPU."""
+
+
+@dataclass
+class Workload:
+    jobs: Callable[[], Iterator[JobSpec]]
+    """Each call yields the same specs again, in order of `submit`. Nobody may change a spec."""
+    count: int
+    """How many jobs are reported on. Any that follow them only keep the cluster loaded."""
+    kinds: tuple[str, ...]
+    fields: frozenset[str] = frozenset()
+    """The optional fields that some of the specs have."""
+    arrival: str = "trace"
+    distribution: str = "trace"
+    """With `arrival`, a word for `exp-stats.txt`."""
+    trace_hash: str | None = None
+    notes: list[str] = field(default_factory=list)
+    """What the user should be told, such as which rows were dropped."""
+    unscaled: Callable[[], Iterator[JobSpec]] | None = None
+    """A trace's jobs at the load at which it was recorded."""
+    capacity: dict[str, float] = field(default_factory=dict)
+    """The size of the cluster that a trace comes from, if it states one."""
+
+    @classmethod
+    def of(
+        cls, specs: list[JobSpec], arrival: str = "trace", distribution: str = "trace"
+    ) -> "Workload":
+        """The workload of a list of specs. It sorts them by `submit`, ties staying in order."""
+        specs.sort(key=lambda spec: spec["submit"])
+        kinds = tuple(sorted({spec["kind"] for spec in specs}))
+        fields = frozenset[str]().union(*specs)
+        if any(spec["kind"] == "rigid" and spec.get("gpus", 0) % 1 for spec in specs):
+            fields |= {FRACTIONS}
+        return cls(lambda: iter(specs), len(specs), kinds, fields, arrival, distribution)
+
+
+@dataclass(frozen=True)
+class WorkloadGenerator:
+    """Draws jobs from the run's seed, where there is no trace."""
+
+    settings: type[WorkloadParams]
+    """Its keys of `[workload]`."""
+    generate: Callable[[Any, Params], Workload]
+    """Takes an instance of `settings`, and all the params."""

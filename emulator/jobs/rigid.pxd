@@ -1,2 +1,0 @@
-from emulator.cluster.job cimport Job
-from emulator.cluster.world cimport World

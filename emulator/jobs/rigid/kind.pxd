@@ -1,0 +1,2 @@
+from emulator.engine.job cimport Job
+from emulator.engine.world cimport World

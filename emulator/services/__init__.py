@@ -1,0 +1,20 @@
+"""What a cluster does for jobs of every kind."""
+
+from emulator.plugins import Registry
+
+
+def register(registry: Registry) -> None:
+    registry.services.add("admission", f"{__name__}.admission:Admission")
+    registry.services.add("dependencies", f"{__name__}.holds:Dependencies")
+    registry.services.add("fairness", f"{__name__}.fairness:FinishTimeFairness")
+    registry.services.add("faults", f"{__name__}.faults.service:Faults")
+    registry.services.add("fragmentation", f"{__name__}.fragmentation:Fragmentation")
+    registry.services.add("history", f"{__name__}.history:HistoryCheck")
+    registry.services.add("holds", f"{__name__}.holds:Holds")
+    registry.services.add("power", f"{__name__}.power.service:Power")
+    registry.tables.add("admission", f"{__name__}.admission:AdmissionParams")
+    registry.tables.add("faults", f"{__name__}.faults.params:FaultParams")
+    registry.tables.add("energy", f"{__name__}.power.params:EnergyParams")
+    registry.tables.add("quotas", f"{__name__}.quotas.params:QuotaParams")
+    registry.charts.add("faults", f"{__name__}.faults.charts:CHARTS")
+    registry.charts.add("power", f"{__name__}.power.charts:CHARTS")

@@ -1,0 +1,1 @@
+"""Node failures, drains, slow nodes and job crashes."""

@@ -1,0 +1,220 @@
+"""Node failures, drains, slow nodes and job crashes, and the work that they cost."""
+
+import math
+from collections import Counter
+from collections.abc import Set
+from typing import Any
+
+from emulator.cluster.nodes import DOWN, DRAINING, OFF, UP
+from emulator.config.schema import Params
+from emulator.engine.job import Job
+from emulator.engine.service import Service
+from emulator.engine.world import World
+from emulator.services.faults.params import FaultParams
+from emulator.support.data import Data
+
+_SEEDED = {
+    "fail": ("failure_interval", "repair_time"),
+    "drain": ("drain_interval", "drain_time"),
+    "slow": ("slow_interval", "slow_time"),
+}
+
+
+class Faults(Service):
+    name = "faults"
+    order = 40
+    columns = ("crashes", "lost_time", "lost_gpu_seconds")
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._settings = settings = world.params.section(FaultParams)
+        for index, event in enumerate(settings.events):
+            if event.node is not None and event.node >= len(world.nodes):
+                cause = f"there is no node {event.node}; the last is {len(world.nodes) - 1}"
+                raise world.params.error(f"faults.events.{index}.node", cause)
+        self._full_speeds = [node.speed for node in world.nodes]
+        self._faults: dict[int, list[list[Any]]] = {}
+        """Per node: `[serial, type, speed factor, end]` of each fault that it has."""
+        self._serial = 0
+        self._jobs: dict[str, Data] = {}
+        self._totals: Counter[str] = Counter()
+        self._scripted: list[Data] = []
+        self._intervals: dict[str, float | None] = {}
+        self._draws = dict.fromkeys(_SEEDED, 0)
+        """Per sort, the serial of the one timer that is still meant to fire."""
+
+    @classmethod
+    def wanted(cls, params: Params, fields: Set[str]) -> bool:
+        return params.has(FaultParams)
+
+    def start(self) -> None:
+        """Follows the settings from now on, which a branch may have changed."""
+        world = self.world
+        for sort, (interval, _) in _SEEDED.items():
+            if self._intervals.get(sort) != getattr(self._settings, interval):
+                self._intervals[sort] = getattr(self._settings, interval)
+                self._draw_next(sort)
+        events = [event.model_dump() for event in self._settings.events]
+        for event in events:
+            if event not in self._scripted and event["time"] >= world.now:
+                world.call_at(event["time"], self, ["scripted", event], late=True)
+        self._scripted = events
+        for job in world.jobs.values():
+            if job.placement and job.id not in self._jobs:
+                self.job_moving(job)
+
+    def timer(self, data: Any) -> None:
+        match data:
+            case ["seeded", sort, serial] if serial == self._draws[sort]:
+                random = self.world.stream(f"faults/{sort}")
+                node = random.randrange(len(self.world.nodes))
+                lasting = getattr(self._settings, _SEEDED[sort][1]).sampler(random)()
+                self._draw_next(sort)
+                # A node that is down cannot fail again.
+                if self.world.nodes[node].state in (UP, DRAINING):
+                    self._begin(node, sort, self._settings.slow_factor, lasting)
+            case ["scripted", event] if event in self._scripted:
+                self._play(event)
+            case ["over", node, serial] if node in self._faults:
+                self._set_faults(node, [f for f in self._faults[node] if f[0] != serial])
+            case ["job", name, serial, crashes] if self._jobs.get(name, {}).get("serial") == serial:
+                job = self.world.jobs[name]
+                if job.placement and crashes:
+                    self._crash(job, "crashed")
+                elif job.placement:
+                    self._save(job)
+
+    def expecting(self) -> bool:
+        now = self.world.now
+        return any(
+            event["type"] == "repair" and event["time"] >= now for event in self._scripted
+        ) or any(
+            fault[1] != "slow" and fault[3] < math.inf
+            for faults in self._faults.values()
+            for fault in faults
+        )
+
+    def job_moving(self, job: Job) -> None:
+        self._jobs.setdefault(job.id, dict.fromkeys(self.columns, 0))
+        self._save(job)
+
+    def job_ended(self, job: Job, status: str) -> Data | None:
+        record = self._jobs.pop(job.id, {})
+        values = {column: record.get(column, 0) for column in self.columns}
+        if job.order < self.world.reported:
+            self._totals.update(
+                values | {"held": job.gpu_seconds, "stalled": job.stalled_gpu_seconds}
+            )
+        return values
+
+    def summary(self) -> Data:
+        totals = self._totals
+        kept = totals["held"] - totals["stalled"] - totals["lost_gpu_seconds"]
+        return {
+            "node_failures": totals["fail"],
+            "node_drains": totals["drain"],
+            "slow_spells": totals["slow"],
+            "crashes": totals["crashes"],
+            "lost_time": round(totals["lost_time"], 3),
+            "lost_gpu_seconds": round(totals["lost_gpu_seconds"], 3),
+            "goodput": round(kept / totals["held"], 6) if totals["held"] else None,
+        }
+
+    def _draw_next(self, sort: str) -> None:
+        world = self.world
+        self._draws[sort] += 1
+        if interval := self._intervals[sort]:
+            gap = world.stream(f"faults/{sort}").expovariate(len(world.nodes) / interval)
+            world.call_at(world.now + gap, self, ["seeded", sort, self._draws[sort]], late=True)
+
+    def _play(self, event: Data) -> None:
+        if event["type"] == "crash":
+            job = self.world.jobs.get(event["job"])
+            if job is not None and job.placement:
+                self._crash(job, "crashed")
+            else:
+                self.world.log(
+                    "scripted crash of a job that is not running", "warning", job=event["job"]
+                )
+        elif event["type"] == "repair":
+            self._set_faults(event["node"], [])
+        else:
+            self._begin(
+                event["node"], event["type"], event["factor"], event["duration"] or math.inf
+            )
+
+    def _begin(self, node: int, sort: str, factor: float, lasting: float) -> None:
+        world = self.world
+        self._serial += 1
+        self._totals[sort] += 1
+        if lasting < math.inf:
+            world.call_at(world.now + lasting, self, ["over", node, self._serial], late=True)
+        fault = [self._serial, sort, factor if sort == "slow" else 1.0, world.now + lasting]
+        self._set_faults(node, [*self._faults.get(node, ()), fault])
+
+    def _set_faults(self, node: int, faults: list[list[Any]]) -> None:
+        world = self.world
+        self._faults[node] = faults
+        if not faults:
+            del self._faults[node]
+        sorts = {fault[1] for fault in faults}
+        state = DOWN if "fail" in sorts else DRAINING if "drain" in sorts else UP
+        if world.nodes[node].state not in (state, OFF):
+            if state == DOWN:
+                world.ledger.set_state(node, DOWN)  # so that no kind moves a job back on to it
+                for job in world.jobs_on(node):
+                    if job.id in world.residents[node] and not job.kind.survives(job, node):
+                        self._crash(job, "node down")
+            world.set_state(node, state)
+        speed = self._full_speeds[node] * min((fault[2] for fault in faults), default=1.0)
+        if speed != world.nodes[node].speed:
+            world.set_speed(node, speed)
+
+    def _save(self, job: Job) -> None:
+        """Checkpoint a job, and set the timer for its next checkpoint or crash."""
+        world, settings, record = self.world, self._settings, self._jobs[job.id]
+        self._serial += 1
+        record.update(
+            serial=self._serial, saved=job.kind.checkpoint(job), saved_at=self._run_time(job)
+        )
+        # Crashes are memoryless, so each interval can draw afresh.
+        crash = math.inf
+        if settings.crash_interval:
+            crash = world.stream("faults/crash").expovariate(1 / settings.crash_interval)
+        wait = min(crash, settings.checkpoint_interval)
+        world.call_at(
+            world.now + wait, self, ["job", job.id, self._serial, wait == crash], late=True
+        )
+
+    def _crash(self, job: Job, cause: str) -> None:
+        record = self._jobs[job.id]
+        saved, lost = record["saved"], self._run_time(job) - record["saved_at"]
+        record["crashes"] += 1
+        record["lost_time"] += lost
+        record["lost_gpu_seconds"] += lost * job.gpus
+        self.world.move(job, (), cause)
+        job.kind.roll_back(job, saved)
+
+    def _run_time(self, job: Job) -> float:
+        return job.run_time + (self.world.now - job.since if job.rate else 0.0)
+
+    def snapshot(self) -> Data:
+        return {
+            "faults": list(self._faults.items()),
+            "serial": self._serial,
+            "jobs": self._jobs,
+            "totals": dict(self._totals),
+            "scripted": self._scripted,
+            "intervals": self._intervals,
+            "draws": self._draws,
+        }
+
+    def restore(self, state: Data) -> None:
+        self._faults, self._serial, self._jobs = (
+            dict(state["faults"]),
+            state["serial"],
+            state["jobs"],
+        )
+        self._totals, self._scripted = Counter(state["totals"]), state["scripted"]
+        self._intervals, self._draws = state["intervals"], state["draws"]
+        self.start()

@@ -1,0 +1,169 @@
+"""Holding a job back from the scheduler: for its dependencies, its eligible time, its quota."""
+
+from collections.abc import Set
+from typing import Any
+
+from emulator.config.schema import Params
+from emulator.engine.job import Job
+from emulator.engine.records import COMPLETED, UNFINISHED
+from emulator.engine.service import Service
+from emulator.engine.world import World
+from emulator.services.quotas.claims import Quotas
+from emulator.services.quotas.params import QuotaParams
+from emulator.support.data import Data
+
+_SAVED = (
+    "outcomes",
+    "dependents",
+    "unmet",
+    "doomed",
+    "due",
+    "ready_at",
+    "released_at",
+    "timed",
+    "changed",
+    "held",
+)
+
+
+class Holds(Service):
+    """It works below the scheduler, so it binds every policy, attached ones too."""
+
+    name = "holds"
+    order = 70
+    columns: tuple[str, ...] = ("eligible", "quota_wait")
+    remembers = False
+    """Whether it keeps every job's outcome, which only dependencies need."""
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        params = world.params
+        self._quotas: Quotas | None = None
+        if params.has(QuotaParams):
+            self._quotas = Quotas(params.section(QuotaParams), world.ledger)
+        self._outcomes: dict[str, bool] = {}
+        """Whether each job that has ended was completed."""
+        self._dependents: dict[str, list[str]] = {}
+        self._unmet: dict[str, int] = {}
+        """For each job that waits for others, how many of them."""
+        self._doomed: list[list[str]] = []
+        self._due: list[str] = []
+        self._ready_at: dict[str, float] = {}
+        """When only its quota was left to hold a job."""
+        self._released_at: dict[str, float] = {}
+        self._timed = self._held = 0
+        self._changed = False
+
+    @classmethod
+    def wanted(cls, params: Params, fields: Set[str]) -> bool:
+        return "after" not in fields and ("eligible" in fields or params.has(QuotaParams))
+
+    def job_submitted(self, job: Job) -> None:
+        if not job.visible:  # its kind places it, without the scheduler
+            return
+        job.visible = False
+        parents = job.spec.get("after", ())
+        if objection := self._quotas and self._quotas.objection(job):
+            self._doomed.append([job.id, objection])
+        elif lost := [name for name in parents if self._outcomes.get(name) is False]:
+            self._doom(job.id, lost[0])
+        elif pending := [name for name in parents if name not in self._outcomes]:
+            self._unmet[job.id] = len(pending)
+            for name in pending:
+                self._dependents.setdefault(name, []).append(job.id)
+        else:
+            self._await_time(job)
+        self._changed = True
+
+    def _doom(self, name: str, parent: str) -> None:
+        self._doomed.append([name, f"it comes after {parent}, which was rejected"])
+
+    def _await_time(self, job: Job) -> None:
+        if (eligible := job.spec.get("eligible", 0)) > self.world.now:
+            self._timed += 1
+            self.world.call_at(eligible, self, job.id, late=True)
+        else:
+            self._ready(job)
+
+    def timer(self, data: Any) -> None:
+        self._timed -= 1
+        self._ready(self.world.jobs[data])
+
+    def _ready(self, job: Job) -> None:
+        self._changed = True
+        self._ready_at[job.id] = self.world.now
+        if self._quotas and self._quotas.size(job):
+            self._quotas.enqueue(job)
+        else:
+            self._due.append(job.id)
+
+    def job_ended(self, job: Job, status: str) -> Data | None:
+        ready, released = self._ready_at.pop(job.id, None), self._released_at.pop(job.id, None)
+        if status != UNFINISHED:
+            self._changed = True
+            if self._quotas and released is not None:
+                self._quotas.end(job)
+            if self.remembers:
+                self._outcomes[job.id] = status == COMPLETED
+            for name in self._dependents.pop(job.id, ()):
+                self._parent_ended(name, job.id, status == COMPLETED)
+        until = self.world.now if released is None else released
+        return {
+            "eligible": None if released is None else float(released),
+            "quota_wait": 0.0 if ready is None else float(until - ready),
+            "after": "|".join(job.spec.get("after", ())),
+        }
+
+    def _parent_ended(self, name: str, parent: str, completed: bool) -> None:
+        if (unmet := self._unmet.pop(name, None)) is None:
+            return
+        if not completed:
+            self._doom(name, parent)
+        elif unmet > 1:
+            self._unmet[name] = unmet - 1
+        else:
+            self._await_time(self.world.jobs[name])
+
+    def settle(self) -> None:
+        if not self._changed:
+            return
+        world = self.world
+        while self._doomed:
+            name, reason = self._doomed.pop()
+            world.reject(world.jobs[name], reason)
+        due, self._due = self._due, []
+        for name in due + self._quotas.let_through() if self._quotas else due:
+            self._held += world.now > self._ready_at[name]
+            self._released_at[name] = world.now
+            world.reveal(world.jobs[name])
+        self._changed = False
+
+    def expecting(self) -> bool:
+        return self._timed > 0
+
+    def summary(self) -> Data:
+        if self._quotas is None:
+            return {}
+        return {"quotas": {"held": self._held, "borrowed": self._quotas.borrowed}}
+
+    def snapshot(self) -> Data:
+        state = {name: getattr(self, f"_{name}") for name in _SAVED}
+        return state | {"quotas": self._quotas and self._quotas.snapshot()}
+
+    def restore(self, state: Data) -> None:
+        for name in _SAVED:
+            setattr(self, f"_{name}", state[name])
+        if self._quotas and state["quotas"]:
+            self._quotas.restore(state["quotas"])
+
+
+class Dependencies(Holds):
+    """The same for a workload in which some jobs come after others."""
+
+    order = 20
+    columns = (*Holds.columns, "after")
+    remembers = True
+
+    @classmethod
+    def wanted(cls, params: Params, fields: Set[str]) -> bool:
+        return "after" in fields

@@ -1,0 +1,1 @@
+"""Tenants' quotas, which the service `holds` applies."""

@@ -1,0 +1,8 @@
+"""Slurm's files: what `sacct` prints, as text or as JSON."""
+
+from emulator.plugins import Registry
+
+
+def register(registry: Registry) -> None:
+    registry.formats.add("sacct", f"{__name__}.sacct:SACCT")
+    registry.formats.add("sacct-json", f"{__name__}.sacct_json:SACCT_JSON")

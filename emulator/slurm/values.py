@@ -1,0 +1,111 @@
+"""Slurm's ways of writing counts, memory, generic resources and states."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from emulator.support.data import Data
+from emulator.traces.layout import MOST_TASKS
+from emulator.traces.log import NEVER_STARTED, STILL_RUNNING, rigid_request
+from emulator.traces.times import clock_length
+
+EXPORT = (
+    "export with: sacct -a -X -P -S 2025-01-01 -E now -o JobID,User,Account,Partition,State,"
+    "Submit,Eligible,Start,End,Timelimit,Priority,NNodes,NCPUS,ReqMem,ReqTRES,AllocTRES"
+)
+CPU_COLUMNS = ("ncpus", "alloccpus", "reqcpus")
+GPU_COLUMNS = ("alloctres", "reqtres", "allocgres", "reqgres")
+NODE_COLUMNS = ("nnodes", "allocnodes", "reqnodes")
+REQUEST_COLUMNS = (*CPU_COLUMNS, *GPU_COLUMNS, *NODE_COLUMNS, "reqmem")
+
+_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([kmgtp]?)([cn?]?)")
+_GRES = re.compile(r"(?:^|[,:/])gpu(?::(?!\d+(?:[,(]|$))([^:,(]+))?(?::(\d{1,9}))?(?=[,(]|$)")
+_POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4, "p": 5}
+_PER_CPU_FLAG = 2**31
+"""Some versions leak this flag into the megabytes that they print."""
+_UNFINISHED = {"pending": NEVER_STARTED, "running": STILL_RUNNING, "suspended": STILL_RUNNING}
+
+
+@lru_cache(4096)
+def count(text: str) -> float:
+    """A count such as `12` or `1.50K`; 0 for a blank or a range."""
+    if text.isdecimal() and len(text) < 8:
+        return float(text)
+    if not text or "-" in text[1:]:
+        return 0.0
+    match = _AMOUNT.fullmatch(text.lower())
+    if not match or (value := float(match[1]) * 1024 ** _POWERS[match[2]]) > MOST_TASKS:
+        raise ValueError(text)
+    return float(round(value))
+
+
+def memory(text: str, cpus: float, nodes: float) -> float:
+    """The whole job's GiB from `2800Mc`, `62.50Gn` or `500G`; 0 if that is unknown."""
+    if not (match := _AMOUNT.fullmatch(text)):
+        return 0.0
+    megabytes, per = float(match[1]) * 1024.0 ** (_POWERS[match[2] or "m"] - 2), match[3]
+    if _PER_CPU_FLAG <= megabytes < 2 * _PER_CPU_FLAG:
+        megabytes, per = megabytes - _PER_CPU_FLAG, "c"
+    if megabytes >= _PER_CPU_FLAG:
+        return 0.0
+    return megabytes * {"c": cpus, "n": nodes or 1}.get(per, 1) / 1024
+
+
+def gres_gpus(text: str) -> dict[str, float]:
+    """The GPUs of each type in `gpu:2` or `gpu:a100:4(S:0-1),gpu:t4:1`."""
+    found: dict[str, float] = {}
+    for gpu_type, number in _GRES.findall(text.lower().replace(":no_consume", "")):
+        found[gpu_type] = found.get(gpu_type, 0) + count(number or "1")
+    return found
+
+
+def _tres(text: str) -> dict[str, str]:
+    # In fixed-width output a plus sign marks the entry that was cut.
+    entries = (entry.partition("=") for entry in text.lower().split(",") if entry[-1:] != "+")
+    return {name: amount for name, _, amount in entries if amount}
+
+
+def _typed_gpus(tres: Mapping[str, str]) -> dict[str, float]:
+    return {name[9:]: count(n) for name, n in tres.items() if name.startswith("gres/gpu:")}
+
+
+def request(cells: Mapping[str, str]) -> Data:
+    """What a job held, from those `REQUEST_COLUMNS` that an export has. May raise ValueError."""
+    tres = _tres(cells.get("alloctres") or cells.get("reqtres", ""))
+    # An allocation of 0 is a job that never ran, whatever it asked for.
+    cpus = count(cells.get("ncpus") or cells.get("alloccpus") or tres.get("cpu", ""))
+    if not cpus and not (cells.get("ncpus") or cells.get("alloccpus")):
+        cpus = count(cells.get("reqcpus", ""))
+    nodes = count(cells.get("nnodes", "")) or count(cells.get("allocnodes") or tres.get("node", ""))
+    nodes = nodes or count(cells.get("reqnodes", ""))
+    gpus, types = 0.0, dict[str, float]()
+    if "gpu" in "".join(cells.values()).lower():
+        types = _typed_gpus(tres)
+        gpus = count(tres.get("gres/gpu", "")) or sum(types.values())
+        per_node = gres_gpus(cells.get("reqgres", ""))
+        gpus = gpus or sum(gres_gpus(cells.get("allocgres", "")).values())
+        gpus = gpus or sum(per_node.values()) * (nodes or 1)
+        if cells.get("reqtres") or per_node:  # the type asked for binds, not the one it got
+            types = _typed_gpus(_tres(cells.get("reqtres", ""))) | per_node
+    return rigid_request(
+        gpus,
+        cpus,
+        mem=memory(tres.get("mem", ""), cpus, nodes)
+        or memory(cells.get("reqmem", "").lower(), cpus, nodes),
+        max_nodes=int(nodes),
+        gpu_types="|".join(sorted(filter(None, types))),
+    )
+
+
+def state(text: str) -> tuple[str, str | None]:
+    """`CANCELLED by 1300204` is `cancelled`. With it, the reason to drop the job, if any."""
+    name = text.lower().partition(" ")[0].rstrip("+")
+    return name, _UNFINISHED.get(name)
+
+
+def time_limit(text: str) -> float | None:
+    """From `Timelimit` or the minutes of `TimelimitRaw`; None for such as `UNLIMITED`."""
+    try:
+        return clock_length(text) or None
+    except ValueError:
+        return float(text) * 60 or None if text.isdecimal() and len(text) < 9 else None

@@ -1,1 +1,0 @@
-# Compiled from primitives.pyx, which gives its own types.

@@ -1,0 +1,1 @@
+"""The project's CSV, and public formats of rigid jobs."""

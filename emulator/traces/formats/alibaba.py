@@ -1,0 +1,46 @@
+"""Alibaba's pods of 2023 (Weng et al., ATC 2023), and its inference instances of 2025."""
+
+from emulator.support.data import Data
+from emulator.traces.layout import Layout, read_request
+from emulator.traces.log import rigid_request
+from emulator.traces.table import Row
+
+_TIMES = {"submit": "creation_time", "start": "scheduled_time", "end": "deletion_time"}
+_POD = ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
+_INSTANCE = {"gpus": "gpu_request", "cpus": "cpu_request", "mem": "memory_request"}
+
+
+def _pod(row: Row) -> Data:
+    cores, memory, gpus, share = (row.number(c, largest=1e9) if row.text(c) else 0 for c in _POD)
+    types = row.text("gpu_spec")
+    return rigid_request(
+        gpus * share / 1000,
+        cores / 1000,
+        mem=memory / 1024,
+        gpu_types=types if types.lower() != "nan" else "",
+        max_nodes=1,
+    )
+
+
+def _instance(row: Row) -> Data:
+    return read_request(row, _INSTANCE) | {"max_nodes": 1}
+
+
+# A pod whose phase is Running has a deletion time too: the end of the trace.
+_PODS = Layout(
+    {**_TIMES, "id": "name", "state": "pod_phase", "partition": "qos"},
+    _pod,
+    (*_POD, "gpu_spec"),
+    states_tell=False,
+)
+_INSTANCES = Layout(
+    {**_TIMES, "id": "instance_sn", "tenant": "app_name"}, _instance, tuple(_INSTANCE.values())
+)
+
+PODS_2023 = _PODS.format(
+    "alibaba-2023",
+    *_POD,
+    *_TIMES.values(),
+    remedy="take a pod list that has times, such as openb_pod_list_default.csv",
+)
+INSTANCES_2025 = _INSTANCES.format("alibaba-2025", "instance_sn", "gpu_request", *_TIMES.values())

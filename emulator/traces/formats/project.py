@@ -1,0 +1,87 @@
+"""The project's own CSV, which may mix kinds of job."""
+
+from emulator.config.schema import Params
+from emulator.support.data import Data
+from emulator.support.errors import InputError, excerpt, suggest
+from emulator.traces.columns import Columns, RowReader
+from emulator.traces.layout import Layout
+from emulator.traces.log import JobLog
+from emulator.traces.params import LABEL_FIELDS
+from emulator.traces.table import Row, Table, TableFormat
+
+COMMON = ("id", "submit", "kind", *LABEL_FIELDS, "priority", "estimate", "eligible", "after")
+_FIELDS = {name: name for name in (*COMMON, "duration")} | {"start": "recorded_start"}
+
+
+def kind_columns(params: Params) -> dict[str, Columns]:
+    """By the name of the kind, in alphabetical order, which settles a tie between two kinds."""
+    columns = params.registry.columns
+    return {name: columns[name] for name in sorted(columns)}
+
+
+def read(table: Table, params: Params) -> JobLog:
+    kinds = kind_columns(params)
+    possible = _possible_kinds(table, kinds)
+    readers: dict[str, RowReader] = {}
+
+    def request(row: Row) -> Data:
+        kind = _kind(row, kinds, possible)
+        if kind not in readers:
+            readers[kind] = kinds[kind].reader(params)
+        if kind == "rigid":
+            row.required("duration")
+        return {"kind": kind, **readers[kind](row)}
+
+    def columns_of(names: list[str]) -> set[str]:
+        return {c for name in names for c in (*kinds[name].required, *kinds[name].optional)}
+
+    telling = ("kind", *columns_of(possible) - {"duration", "recorded_start"})
+    log = Layout(_FIELDS, request, telling, strict=True, states_tell=False).read(table, params)
+    _refuse_repeats(log)
+    log.ids_are_distinct = True
+    used = {*COMMON, *columns_of(list(readers))}
+    if unused := [excerpt(column) for column in table.columns if column and column not in used]:
+        log.note(f"ignored the columns {', '.join(unused)}")
+    return log
+
+
+def _refuse_repeats(log: JobLog) -> None:
+    if len({entry[1] for entry in log.entries}) == len(log.entries):
+        return
+    lines: dict[str, int] = {}
+    for _, name, *_, line in log.entries:
+        if lines.setdefault(name, line) != line:
+            raise InputError(
+                f"{log.path}: line {line}: job id {excerpt(name)} is repeated from line"
+                f" {lines[name]}"
+            )
+
+
+def _possible_kinds(table: Table, kinds: dict[str, Columns]) -> list[str]:
+    """The kinds whose columns the table has, the most specific first."""
+    possible = [name for name, kind in kinds.items() if set(kind.required) <= set(table.columns)]
+    if not possible and {"cpus", "duration"} <= set(table.columns):
+        return ["rigid"]
+    if not possible:
+        wanted = "; ".join(f"{','.join(kind.required)} for {name}" for name, kind in kinds.items())
+        raise InputError(
+            f"{table.path}: line {table.header_line}: the header lacks the columns of any kind"
+            f" of job: {wanted}"
+        )
+    return sorted(possible, key=lambda name: (-len(kinds[name].required), name != "rigid"))
+
+
+def _kind(row: Row, kinds: dict[str, Columns], possible: list[str]) -> str:
+    if named := row.text("kind").lower():
+        if named not in kinds:
+            raise row.error(f"unknown kind {excerpt(named)}; {suggest(named, kinds)}")
+        return named
+
+    def evidence(name: str) -> tuple[bool, int]:
+        required = [bool(row.text(column)) for column in kinds[name].required]
+        return all(required), sum(required) + sum(bool(row.text(c)) for c in kinds[name].optional)
+
+    return max(possible, key=evidence) if len(possible) > 1 else possible[0]
+
+
+PROJECT_CSV = TableFormat("emulator-csv", frozenset({"id", "submit"}), read)

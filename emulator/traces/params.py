@@ -1,0 +1,117 @@
+"""The `[trace]` table."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, PlainValidator, field_validator
+
+from emulator.config.fields import FilePath, Section, key_error, setting
+from emulator.support.errors import excerpt, suggest
+
+TIME_FIELDS = ("submit", "start", "end", "duration", "wait", "eligible", "estimate")
+REQUEST_FIELDS = ("gpus", "cpus", "mem", "bw", "tasks", "max_nodes", "gpu_types", "exclusive")
+LABEL_FIELDS = ("tenant", "user", "partition", "state")
+FIELDS = ("id", *TIME_FIELDS, *REQUEST_FIELDS, *LABEL_FIELDS, "priority", "after")
+"""What a column can be mapped to."""
+
+TimeUnit = Literal["ns", "us", "ms", "s", "min", "h", "d"]
+Ignorable = Literal[
+    "cpus",
+    "mem",
+    "max_nodes",
+    "gpu_types",
+    "exclusive",
+    "after",
+    "eligible",
+    "estimate",
+    "priority",
+]
+
+
+def _names(given: Any) -> Any:
+    return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+
+
+def _conditions(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+def _pairs(given: Any) -> Any:
+    if isinstance(given, str):
+        pairs = [pair.partition("=") for pair in given.split(",")]
+        if not all(equals for _, equals, _ in pairs):
+            raise ValueError(f"should be FIELD=COLUMN,FIELD=COLUMN, not {excerpt(given)}")
+        return {field.strip(): column.strip() for field, _, column in pairs}
+    if isinstance(given, dict):
+        return {k: str(column) if type(column) is int else column for k, column in given.items()}
+    return given
+
+
+def _moment(given: Any) -> str:
+    if hasattr(given, "isoformat"):  # TOML has dates of its own
+        return str(given.isoformat())
+    if isinstance(given, bool) or not isinstance(given, str | int | float):
+        raise ValueError(f'should be seconds, a length like "7d" or a date, not {excerpt(given)}')
+    return str(given)
+
+
+Moment = Annotated[Any, PlainValidator(_moment)]
+
+
+class TraceParams(Section):
+    """How to read `workload.trace`, and which of its jobs to take."""
+
+    header: Annotated[list[str], BeforeValidator(_names)] = setting(
+        [], "The names of the columns, for a file that has no header"
+    )
+    columns: Annotated[dict[str, str], BeforeValidator(_pairs)] = setting(
+        {}, 'The column of each field, by name or from 1: { submit = "arrival", gpus = 3 }'
+    )
+    time_unit: TimeUnit | None = setting(
+        None, "The unit of times that are plain numbers; left out, the format's documented one"
+    )
+    duration_unit: TimeUnit | None = setting(
+        None, "The unit of durations, waits and estimates, if it is not `time_unit`"
+    )
+    date_order: Literal["dmy", "mdy", "ymd"] | None = setting(
+        None, "How to read a date like 01/02/24, where no date in the file settles it"
+    )
+    time_zone: str | None = setting(
+        None, 'The zone of dates that name none, like "Europe/Paris"; left out, no clock changes'
+    )
+    attempts: Literal["sum", "last"] = setting("sum", "Which attempts of a Philly job count")
+    tasks: FilePath | None = setting(
+        None, "Alibaba PAI's task table; left out, the one beside the job table"
+    )
+    tenant: Literal["user", "partition"] | None = setting(
+        None, "Take this as a job's tenant, in place of the format's own"
+    )
+    ignore: Annotated[list[Ignorable], BeforeValidator(_names)] = setting(
+        [], "Fields of jobs to leave out"
+    )
+    start: Moment = setting(
+        None, 'Take jobs submitted from then: a date, or a time into the trace like "7d"', "s"
+    )
+    end: Moment = setting(None, "Take jobs submitted before then, given likewise", "s")
+    where: Annotated[list[str], BeforeValidator(_conditions)] = setting(
+        [], 'Take jobs that meet all of these: "gpus>=1", "partition=a,b", "state!=failed"'
+    )
+    first: int | None = setting(None, "Take only so many jobs, the earliest", ge=1)
+    load: float = setting(1.0, "Jobs arrive so many times as fast", "×", ge=1e-3, le=1e6)
+
+    @field_validator("columns")
+    @classmethod
+    def _known_fields(cls, columns: dict[str, str]) -> dict[str, str]:
+        for field in columns:
+            if field not in FIELDS:
+                raise key_error(field, f"unknown field; {suggest(field, FIELDS)}")
+        return columns
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        from zoneinfo import ZoneInfo
+
+        try:
+            return name and ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'unknown zone {excerpt(name)}; give one like "Asia/Tokyo"') from None

@@ -1,0 +1,158 @@
+"""Telling a trace's format by its content, and reading it."""
+
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+from emulator.config.schema import Params
+from emulator.support.errors import InputError, excerpt
+from emulator.support.text import HEAD_LINES, TextFile
+from emulator.traces.json_stream import JsonStream, json_start
+from emulator.traces.layout import Layout
+from emulator.traces.log import JobLog
+from emulator.traces.params import FIELDS, TraceParams
+from emulator.traces.table import (
+    DELIMITERS,
+    FileFormat,
+    Table,
+    TableFormat,
+    column_name,
+    headers,
+    named_table,
+)
+from emulator.traces.times import UNITS, scaler
+
+_MAPPING = (
+    "for any other table, say which column holds what with trace.columns (--columns), as in"
+    " submit=arrival,duration=run_time,gpus=3, and give trace.time_unit (--time-unit)"
+)
+
+
+class UnknownFormat(InputError):
+    """The file is no trace of a known format. It may be a node list."""
+
+
+def read_log(path: Path, params: Params) -> JobLog:
+    file, settings = TextFile(path), params.section(TraceParams)
+    if "submit" in settings.columns:
+        return _read_mapped(file, params)
+    formats = params.registry.formats.values()
+    tables = [each for each in formats if isinstance(each, TableFormat)]
+    if settings.header:
+        named = named_table(file, settings)
+        candidates = iter([(named.header_line, named.delimiter, named.columns)])
+    else:
+        candidates = headers(file, DELIMITERS + " ")
+    for number, delimiter, columns in candidates:
+        matching = [each for each in tables if each.columns.issubset(columns)]
+        # Words in a title are no header.
+        if matching and (delimiter != " " or not any("," in line for line in file.head[number:])):
+            found = max(matching, key=lambda each: len(each.columns))
+            if settings.columns and not isinstance(getattr(found.read, "__self__", None), Layout):
+                break
+            return _read_table(
+                found, Table(path, file, delimiter, columns, number, settings), params
+            )
+    for each in formats:
+        if isinstance(each, FileFormat) and (log := each.read(file, params)):
+            if settings.columns and each.name != "sacct":
+                raise params.error("trace.columns", f"has no meaning for {each.name} files")
+            log.format = each.name
+            return log
+    if settings.columns or settings.header:
+        return _read_mapped(file, params)
+    raise _unknown(file, tables)
+
+
+def _read_table(found: TableFormat, table: Table, params: Params) -> JobLog:
+    for column, count in Counter(table.columns).items():
+        if column and count > 1:
+            raise table.error(f"column {column} appears twice")
+    log, read = table.log, found.read(table, params)
+    log.format = found.name
+    if isinstance(read, list):
+        log.time_unit = table.settings.time_unit or "s"
+        lines, seconds = table.row_lines, scaler(log.time_unit)
+        for number, spec in enumerate(read):
+            spec["submit"] = seconds(spec["submit"])
+            log.add_spec(lines[number] if len(lines) == len(read) else 0, spec)
+    return log
+
+
+def _read_mapped(file: TextFile, params: Params) -> JobLog:
+    settings = params.section(TraceParams)
+    table = named_table(file, settings) if settings.header else _mapped_table(file, settings)
+    fields = {*settings.columns, *table.columns}
+    if "submit" not in fields:
+        raise params.error("trace.columns", f"should say which column of {file.path} is submit")
+    if not ("duration" in fields or ("end" in fields and fields & {"start", "wait"})):
+        raise params.error("trace.columns", "should name duration, or start and end")
+    if not fields & {"gpus", "cpus"}:
+        raise params.error("trace.columns", "should name gpus or cpus")
+    # A column that is named as a field needs no mapping, unless it is mapped to another.
+    taken = {column_name(column) for column in settings.columns.values()}
+    if {"start", "end"} <= set(settings.columns):
+        taken.add("duration")
+    layout = Layout({name: name for name in FIELDS if name not in taken}, time_unit=None)
+    log = _read_table(layout.format("mapped"), table, params)
+    unit = settings.duration_unit or settings.time_unit
+    column = column_name(settings.columns.get("duration", ""))
+    if (suffix := column.rpartition("_")[2]) in UNITS and unit not in (suffix, None):
+        log.note(f"{column} is read in {unit}, against its name; see trace.duration_unit")
+    return log
+
+
+def _mapped_table(file: TextFile, settings: TraceParams) -> Table:
+    """The header is the line that has most of the mapped names. Numbers need no header."""
+    names = {column_name(given) for given in settings.columns.values() if not given.isdecimal()}
+    lines = [found for found in headers(file, DELIMITERS + " ") if any(found[2])]
+    if not lines:
+        raise InputError(f"{file.path}: line 1: no columns are to be seen")
+    if names:
+        number, delimiter, columns = max(lines, key=lambda found: len(names & set(found[2])))
+        if names.isdisjoint(columns):
+            number, delimiter, columns = _widest(lines)
+        return Table(file.path, file, delimiter, columns, number, settings)
+    number, delimiter, cells = _widest(lines)
+    if not any(cell[:1].isdecimal() for cell in cells):
+        return Table(file.path, file, delimiter, cells, number, settings)
+    return Table(file.path, file, delimiter, [""] * len(cells), number - 1, settings)
+
+
+def _widest(lines: list[tuple[int, str, list[str]]]) -> tuple[int, str, list[str]]:
+    """The first line that splits as most do. Blanks count as the delimiter only if no other can."""
+    shapes = Counter((delimiter, len(cells)) for _, delimiter, cells in lines)
+    shape = max(shapes, key=lambda s: (shapes[s] * (1 if s[0] == " " else 3), s[0] != " ", s[1]))
+    alike = [found for found in lines if (found[1], len(found[2])) == shape]
+    return next((found for found in alike if sum(map(bool, found[2])) > 1), alike[0])
+
+
+def _unknown(file: TextFile, formats: list[TableFormat]) -> InputError:
+    if (start := json_start(file)) is not None:
+        count = sum(1 for _ in JsonStream(file, start).jobs())
+        what = "jobs of no known format" if count else "no jobs"
+        return InputError(
+            f"{file.path}: this JSON holds {what}; the known ones are Philly's, Batsim's and that"
+            " of sacct --json"
+        )
+    for _ in islice(file.lines(), HEAD_LINES):
+        pass  # which refuses a line that is too long, the better cause to name
+    lines = list(headers(file))
+    nearest = max(
+        ((each, number, set(columns)) for number, _, columns in lines for each in formats),
+        key=lambda near: (len(near[0].columns & near[2]) / len(near[0].columns), -near[1]),
+        default=None,
+    )
+    if nearest and len(nearest[0].columns & nearest[2]) * 2 >= len(nearest[0].columns):
+        found, number, columns = nearest
+        missing = ", ".join(sorted(found.columns - columns))
+        return UnknownFormat(
+            f"{file.path}: line {number}: no known header; as {found.name} it lacks {missing};"
+            f" {found.remedy or _MAPPING}"
+        )
+    number = _widest(lines)[0] if lines else 1
+    return UnknownFormat(
+        f"{file.path}: line {number}: no known header in {excerpt(file.head[number - 1], 200)};"
+        f" the project's CSV has id,submit,gpus,duration; {_MAPPING}; name the columns of sacct"
+        " output that has no header with trace.header (--header)"
+    )

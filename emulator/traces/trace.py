@@ -1,0 +1,198 @@
+"""From a file to a workload: reading, checking, selecting and scaling."""
+
+import gc
+from collections.abc import Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import repeat
+from operator import is_not, itemgetter
+from pathlib import Path
+
+from emulator.config.schema import Params
+from emulator.engine.job import JobSpec
+from emulator.engine.workload import FRACTIONS, Workload
+from emulator.support.data import Data
+from emulator.support.errors import InputError
+from emulator.support.units import duration, plural
+from emulator.traces import dependencies
+from emulator.traces.log import (
+    DURATION,
+    LABELS,
+    OPTIONAL,
+    REQUEST,
+    START,
+    SUBMIT,
+    JobLog,
+    specs,
+)
+from emulator.traces.params import TraceParams
+from emulator.traces.recognition import read_log
+from emulator.traces.selection import select
+
+PROJECT_FORMAT = "emulator-csv"
+_DAY = 86400
+_YEAR = 365 * _DAY
+_UNIX_TIMES = 10 * _YEAR
+"""A trace whose first job comes later than this counts from 1970."""
+_MOST_SLOTS = 1_000_000
+
+
+@dataclass
+class Trace:
+    log: JobLog
+    origin: float
+    """The time in the file that is time 0 of the run."""
+    settings: TraceParams
+    fields: frozenset[str]
+    kinds: tuple[str, ...]
+    ignored: frozenset[str]
+    partitions: frozenset[str]
+    longest: float = 0.0
+
+    def jobs(self, load: float | None = None) -> Iterator[JobSpec]:
+        jobs = specs(self.log.entries, self.origin, load or self.settings.load)
+        return map(self._edited, jobs) if self.ignored or self.settings.tenant else jobs
+
+    def _edited(self, spec: JobSpec) -> JobSpec:
+        for field in self.ignored:
+            if field != "cpus" or spec.get("gpus"):
+                spec.pop(field, None)
+        if self.settings.tenant:
+            spec["tenant"] = spec.get(self.settings.tenant, "")
+        return spec
+
+    def check(self) -> None:
+        """Refuse a trace that has nothing to replay."""
+        log = self.log
+        if not log.entries:
+            causes = log.reasons() + ([plural(log.steps, "step")] if log.steps else [])
+            rows = f"of {plural(log.rows, 'row')}: {'; '.join(causes)}"
+            raise InputError(
+                f"{log.path}: no jobs to replay; {rows if causes else 'no row follows the header'}"
+                + (f"; {log.remedy}" if log.remedy else "")
+            )
+
+    def notes(self) -> list[str]:
+        log = self.log
+        if not log.dropped:
+            return list(log.notes)
+        dropped = f"dropped {log.dropped.total():,} of {plural(log.rows, 'row')}"
+        return [f"{log.path.name}: {dropped}: {'; '.join(log.reasons())}", *log.notes]
+
+    def workload(self) -> Workload:
+        digest = sha256()
+        for path in self.log.files:
+            with path.open("rb") as file:
+                while content := file.read(1 << 20):
+                    digest.update(content)
+        return Workload(
+            self.jobs,
+            len(self.log.entries),
+            self.kinds,
+            self.fields,
+            trace_hash=digest.hexdigest(),
+            notes=self.notes(),
+            unscaled=lambda: self.jobs(1.0),
+            capacity=self.log.capacity,
+        )
+
+
+def open_trace(path: Path, params: Params) -> Trace:
+    """The jobs of a file that params select, which may be none."""
+    settings, collecting = params.section(TraceParams), gc.isenabled()
+    gc.disable()  # reading makes no cycles, and a third of its time would go to looking for them
+    try:
+        log = read_log(path, params)
+    finally:
+        if collecting:
+            gc.enable()
+    log.make_ids_distinct()
+    if log.linked:
+        dependencies.link(log)
+    log.entries.sort(key=itemgetter(SUBMIT))
+    first = log.entries[0][SUBMIT] if log.entries else 0.0
+    if first > _UNIX_TIMES and not log.dated:
+        log.dated = log.format != PROJECT_FORMAT
+        if not log.dated:
+            log.note(f"the first job comes after {duration(first)}; trace.start skips the wait")
+    origin = select(log, first if log.dated else 0.0, params)
+    if log.linked:
+        dependencies.prune(log)
+    return _described(log, origin, settings)
+
+
+def _distinct(log: JobLog, position: int) -> list[Data]:
+    """The dicts that entries share."""
+    shared = list(map(itemgetter(position), log.entries))
+    return list(dict(zip(map(id, shared), shared, strict=True)).values())
+
+
+def _described(log: JobLog, origin: float, settings: TraceParams) -> Trace:
+    entries, requests, labels = log.entries, _distinct(log, REQUEST), _distinct(log, LABELS)
+    partitions = frozenset(each["partition"] for each in labels if "partition" in each)
+    fields = {"id", "submit"}.union(*requests, *labels)
+    for position, field in OPTIONAL.items():
+        if any(map(is_not, map(itemgetter(position), entries), repeat(None))):
+            fields.add(field)
+    rigid = [request for request in requests if request["kind"] == "rigid"]
+    if any(request.get("gpus", 0) / request.get("tasks", 1) % 1 for request in rigid):
+        fields.add(FRACTIONS)
+    if settings.tenant:
+        if settings.tenant not in fields and entries:
+            raise InputError(f"{log.path}: no job has a {settings.tenant}, as trace.tenant needs")
+        fields.add("tenant")
+    if "recorded_start" in fields:
+        if early := sum(1 for e in entries if e[START] is not None and e[START] < e[SUBMIT]):
+            log.note(f"{plural(early, 'job')} started before being submitted; taken as no wait")
+        if settings.load != 1:
+            fields.remove("recorded_start")
+            log.note("with trace.load, the recorded start times no longer apply")
+    kinds = tuple(sorted({request["kind"] for request in requests}))
+    ignored = frozenset(fields.intersection(settings.ignore))
+    trace = Trace(log, origin, settings, frozenset(fields - ignored), kinds, ignored, partitions)
+    _doubt_unit(trace)
+    return trace
+
+
+def _doubt_unit(trace: Trace) -> None:
+    log = trace.log
+    durations = list(filter(None, map(itemgetter(DURATION), log.entries)))
+    if not durations:
+        return
+    sample = sorted(durations[:: len(durations) // 10_000 + 1])
+    median, trace.longest = sample[len(sample) // 2], max(durations)
+    long = median > 30 * _DAY or trace.longest > 2 * _YEAR
+    short = trace.longest < 1 and log.format != PROJECT_FORMAT
+    if (long or short) and log.time_unit != "dates":
+        log.note(
+            f"the time unit ({log.time_unit}) is implausible: the median job lasts"
+            f" {duration(median)} and the longest {duration(trace.longest)}; if it is another,"
+            " set trace.time_unit (--time-unit)"
+        )
+
+
+def read_trace(path: Path, params: Params) -> Workload:
+    trace = open_trace(path, params)
+    trace.check()
+    log, cluster = trace.log, params.cluster
+    span = (log.entries[-1][SUBMIT] - trace.origin) / trace.settings.load + trace.longest
+    if params.clock.until is None and span > max(30 * _YEAR, _MOST_SLOTS * params.clock.slot):
+        raise InputError(
+            f"{path}: the jobs span {span / _YEAR:,.0f} years; if times are not in"
+            f" {log.time_unit}, set trace.time_unit; otherwise set trace.start, clock.until or a"
+            " longer clock.slot"
+        )
+    typed = cluster.gpu_type or any(group.gpu_type for group in cluster.groups)
+    meaningless = {"gpu_types", "exclusive"} if cluster.infer else set()
+    if not typed and log.format != PROJECT_FORMAT:
+        meaningless.add("gpu_types")
+    if meaningless := meaningless & trace.fields:
+        trace.ignored |= meaningless
+        trace.fields -= meaningless
+        log.note(f"ignored {' and '.join(sorted(meaningless))}, for want of a list of the nodes")
+    if len(partitions := trace.partitions) > 1 and log.format.startswith("sacct"):
+        log.note(
+            f"the jobs of its {len(partitions)} partitions share all nodes here; to replay one"
+            f" alone, set trace.where=partition={min(partitions)}"
+        )
+    return trace.workload()

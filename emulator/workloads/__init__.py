@@ -1,1 +1,0 @@
-"""Where jobs come from: seeded generators and trace readers."""

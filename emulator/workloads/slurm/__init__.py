@@ -1,1 +1,0 @@
-"""Slurm's accounting output: cutting it into records, and reading their values."""
