@@ -34,7 +34,7 @@ class LendingThatStrips(Lending):
             self.expel_training(node)
         super().count_pods(node, running, protected)
 
-    def settle(self) -> None:
+    def after_instant(self) -> None:
         pods = self.world.kinds["inference"].pods.by_id.values()
         for node in sorted({pod.node for pod in pods}):
             self.expel_training(node)

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from emulator.analysis.reading import node_after
 from emulator.analysis.results import Result
 from emulator.cluster.nodes import OFF, RESOURCES, Node
 from emulator.cluster.shape import Placement, Shape
-from emulator.engine.records import COMPLETED
+from emulator.engine.lifecycle import COMPLETED
+from emulator.engine.records import ShapeRecord
 from emulator.outputs.folder import ALLOCATIONS, CLUSTER
-from emulator.support.data import Data
+from emulator.protocol import NodeDescription
 from emulator.support.errors import InputError, excerpt
 
 DIGITS = 6
@@ -43,9 +44,9 @@ class History:
     def __init__(self, run: Result) -> None:
         self.run = run
         table = run.allocations  # first, as a running run's nodes and shapes must be no older
-        self.nodes: list[Data] = []
+        self.nodes: list[NodeDescription] = []
         """Each node as it was at the start."""
-        self.node_changes: list[tuple[float, Data]] = []
+        self.node_changes: list[tuple[float, NodeDescription]] = []
         self.shapes: dict[int, Shape] = {}
         try:
             self._read_cluster()
@@ -59,20 +60,22 @@ class History:
         self.placement = lru_cache(maxsize=None)(self._parse_placement)
 
     def _read_cluster(self) -> None:
-        latest: dict[int, Data] = {}
+        latest: dict[int, NodeDescription] = {}
         for line in self.run.cluster:
             if (node := node_after(line, latest)) is None:
                 continue
             time, is_new = round(line["time"], DIGITS), node["id"] == len(self.nodes)
             if is_new:
                 Node.from_description(node)
-                self.nodes.append(node | {"state": OFF} if time else node)  # a branch may add nodes
+                self.nodes.append({**node, "state": OFF} if time else node)  # a branch added it
             if time or not is_new:
                 self.node_changes.append((time, node))
         self.resources = [r for r in RESOURCES if any(r in n["capacity"] for n in self.nodes)]
         for line in self.run.cluster:
             if "shape" in line:
-                self.shapes[line["shape"]] = Shape.from_description(line, self.resources)
+                self.shapes[line["shape"]] = Shape.from_description(
+                    cast(ShapeRecord, line), self.resources
+                )
 
     def _parse_placement(self, text: str, shape: int) -> Placement:
         roles = self.shapes[shape].roles

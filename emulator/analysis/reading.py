@@ -11,6 +11,7 @@ from typing import Any
 
 from emulator.outputs import FORMAT
 from emulator.outputs.folder import STATS
+from emulator.protocol import NodeDescription
 from emulator.support.data import Data
 from emulator.support.errors import InputError
 from emulator.support.text import encoding_of
@@ -81,10 +82,10 @@ def read_records(path: Path) -> list[Data]:
     return records
 
 
-def node_after(line: Data, nodes: dict[int, Data]) -> Data | None:
+def node_after(line: Data, nodes: dict[int, NodeDescription]) -> NodeDescription | None:
     """Apply a line of `cluster.jsonl` to `nodes`, and give the node that it is about, if any."""
     if "on" in line:
-        node: Data = nodes[line["on"]] | {"held": line["held"]}
+        node: NodeDescription = {**nodes[line["on"]], "held": line["held"]}
     elif "node" in line:
         node = line["node"]
     else:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from emulator.analysis import reading
 from emulator.config.loading import Overrides, ParamsSource
-from emulator.engine.records import ALLOCATION_COLUMNS, JOB_COLUMNS
+from emulator.engine.records import ALLOCATION_COLUMNS, JOB_COLUMNS, JobRecord
 from emulator.outputs.figures import JobTotals
 from emulator.outputs.folder import ALLOCATIONS, CLUSTER, JOBS, MANIFEST, PARAMS, STATS, SUMMARY
 from emulator.outputs.lock import is_locked
+from emulator.protocol import NodeDescription
 from emulator.support.data import Data
 from emulator.support.errors import InputError
 
@@ -88,7 +89,7 @@ class Result:
         """A row for each node at the start, and for each change to it."""
         import pandas as pd
 
-        latest: dict[int, Data] = {}
+        latest: dict[int, NodeDescription] = {}
         changes = ((line["time"], reading.node_after(line, latest)) for line in self.cluster)
         rows = [{"time": time, **node} for time, node in changes if node]
         return pd.DataFrame([reading.flatten(row) for row in rows]).rename(columns={"id": "node"})
@@ -138,7 +139,9 @@ class Result:
         stats = self.stats
         last: Data = {str(k): v for k, v in stats.iloc[-1].to_dict().items()} if len(stats) else {}
         totals = JobTotals()
-        totals.add(list(self.jobs[list(JOB_COLUMNS)].itertuples(index=False)))
+        totals.add(
+            [JobRecord(*row) for row in self.jobs[list(JOB_COLUMNS)].itertuples(index=False)]
+        )
         lengths = np.diff(stats["time"].to_numpy(float), prepend=0.0)
         summary: Data = {
             "status": status,

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from emulator.cli.closing import closing_lines
 from emulator.outputs.folder import STATS
+from emulator.protocol import Progress
 from emulator.runtime.launch import Launch
 from emulator.runtime.setup import Setup
-from emulator.support.data import Data
 from emulator.support.units import duration, plural
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress as ProgressBar
 
 _PLAIN_LINE_SECONDS = 10.0
 
@@ -46,7 +46,7 @@ class Display:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._total = launch.setup.workload.count
-        self._bar: Progress | None = None
+        self._bar: ProgressBar | None = None
         self._last_line = time.monotonic()
 
     def run(self) -> None:
@@ -71,14 +71,15 @@ class Display:
         if endpoint := self._launch.endpoint:
             say(f"Waiting for a scheduler: emulator attach fifo --endpoint {endpoint}")
         if sys.stdout.isatty():
-            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+            from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
+            from rich.progress import Progress as ProgressBar
 
             columns = BarColumn(), MofNCompleteColumn(), TextColumn("jobs  {task.description}")
-            self._bar = Progress(*columns, transient=True, auto_refresh=False)
+            self._bar = ProgressBar(*columns, transient=True, auto_refresh=False)
             self._task = self._bar.add_task("", total=self._total)
             self._bar.start()
 
-    def _update(self, progress: Data) -> None:
+    def _update(self, progress: Progress) -> None:
         state = (
             f"{duration(progress['time'])} emulated, {progress['running']:,} running,"
             f" {progress['backlog']:,} waiting"

@@ -6,9 +6,9 @@ The Progressor keeps the true one, and a scheduler's view keeps its own from mes
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 
-from emulator.cluster.nodes import OFF, RESOURCES, Node
+from emulator.cluster.nodes import RESOURCES, Node
 from emulator.cluster.shape import UNIT, Placement, Role, Shape, units
-from emulator.support.data import Data
+from emulator.protocol import NodeDescription
 
 UNLIMITED = 1 << 80
 TOP_LEVEL = 255
@@ -131,7 +131,7 @@ class Ledger:
         """What the cluster itself holds on a node, outside any job's placement."""
         self._counted = bytearray(len(nodes))
         for node in nodes:
-            self.set_state(node.id, node.state)
+            self._follow_state(node.id)
 
     def copy(self) -> "Ledger":
         """A scratch ledger to try things on. It shares the nodes, so leave their state alone."""
@@ -203,7 +203,7 @@ class Ledger:
                 tasks = fitting
         if shape.plain:
             return tasks
-        if shape.gpu_types and self.nodes[node].gpu_type not in shape.gpu_types:
+        if shape.constraints.node_filter and not shape.constraints.admits(self.nodes[node]):
             return 0
         if shape.exclusive and any(p.free[node] < p.capacity[node] for p in self.pools.values()):
             return 0
@@ -229,10 +229,21 @@ class Ledger:
         if any(amounts.values()):
             self.held[node] = dict(amounts)
 
-    def set_state(self, node: int, state: str) -> None:
-        self.nodes[node].state = state
+    def set_health(self, node: int, health: str) -> None:
+        self.nodes[node].health = health
+        self._follow_state(node)
+
+    def set_member(self, node: int, member: bool) -> None:
+        self.nodes[node].member = member
+        self._follow_state(node)
+
+    def switched_by_resize(self, size: int) -> list[int]:
+        """The nodes that join the cluster or leave it when it takes this size."""
+        return [node.id for node in self.nodes if node.member != (node.id < size)]
+
+    def _follow_state(self, node: int) -> None:
         opened = self.nodes[node].up - self.up[node]
-        joined = (state != OFF) - self._counted[node]
+        joined = self.nodes[node].member - self._counted[node]
         self.up[node] += opened
         self._counted[node] += joined
         self.size += joined
@@ -241,22 +252,22 @@ class Ledger:
             pool.spare += opened * pool.free[node]
             pool.add(node, 0)
 
-    def describe(self, node: int) -> Data:
+    def describe(self, node: int) -> NodeDescription:
         """A node as the protocol shows it."""
         description = self.nodes[node].describe()
         description["held"] = self.held.get(node, {})
         description["shared"] = [
-            [device, job, amount / UNIT]
+            (device, job, amount / UNIT)
             for device, users in self.devices.get(node, {}).items()
             for job, amount in users.items()
         ]
         return description
 
-    def update(self, description: Data) -> None:
+    def update(self, description: NodeDescription) -> None:
         """Take over what `describe` said of a node, once its jobs are booked."""
         node = Node.from_description(description)
         self.nodes[node.id] = node
-        self.set_state(node.id, node.state)
+        self._follow_state(node.id)
         self.hold(node.id, description["held"])
         for job in {job for users in self.devices.get(node.id, {}).values() for job in users}:
             self._give_shares(job, ((node.id, "", 0),))

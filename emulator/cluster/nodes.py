@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from emulator.config.cluster import ClusterParams
+from emulator.protocol import NodeDescription
 from emulator.support.data import Data
 
 RESOURCES = ("gpu", "cpu", "mem", "bw")
@@ -12,41 +13,76 @@ DRAINING = "draining"
 """Its jobs run on, and it takes no new ones."""
 DOWN = "down"
 OFF = "off"
-"""Outside the cluster's present size."""
+"""The `state` of a node outside the cluster's present size, whatever its health."""
 
 
 @dataclass(slots=True)
 class Node:
+    """A machine. Faults change its `health`, and resizing whether it is a `member`."""
+
     id: int
     capacity: dict[str, float]
     """A resource that is absent is no constraint."""
-    state: str = UP
+    health: str = UP
+    """`up`, `draining` or `down`."""
     gpu_type: str | None = None
     group: str | None = None
     speed: float = 1.0
     labels: Data = field(default_factory=dict)
-    """What a job kind or service tells the scheduler about this node."""
+    """Its labels from the params, and what a kind or a service tells the scheduler about it."""
+    name: str = ""
+    features: tuple[str, ...] = ()
+    member: bool = True
+    """Whether it is within the cluster's present size."""
+
+    @property
+    def state(self) -> str:
+        """Its health, or `off`."""
+        return self.health if self.member else OFF
 
     @property
     def up(self) -> bool:
-        return self.state == UP
+        """Whether it takes new placements."""
+        return self.member and self.health == UP
 
-    def describe(self) -> Data:
+    def describe(self) -> NodeDescription:
+        """The ledger fills in `held` and `shared`."""
         return {
             "id": self.id,
             "capacity": self.capacity,
-            "up": self.state == UP,
+            "up": self.up,
             "state": self.state,
             "gpu_type": self.gpu_type,
             "group": self.group,
             "speed": self.speed,
             "labels": dict(self.labels),
+            "name": self.name,
+            "features": list(self.features),
+            "health": self.health,
+            "held": {},
+            "shared": [],
         }
 
     @classmethod
-    def from_description(cls, node: Data) -> "Node":
-        fields = ("id", "capacity", "state", "gpu_type", "group", "speed", "labels")
-        return cls(*(node[name] for name in fields))
+    def from_description(cls, node: NodeDescription) -> "Node":
+        """What version 0.1 stored has no name, features or health."""
+        member = node["state"] != OFF
+        return cls(
+            node["id"],
+            node["capacity"],
+            node["state"] if member else node.get("health", UP),
+            node["gpu_type"],
+            node["group"],
+            node["speed"],
+            node["labels"],
+            node.get("name") or _default_name(node["id"]),
+            tuple(node.get("features", ())),
+            member,
+        )
+
+
+def _default_name(number: int) -> str:
+    return f"node{number}"
 
 
 def build_nodes(cluster: ClusterParams) -> list[Node]:
@@ -59,7 +95,12 @@ def build_nodes(cluster: ClusterParams) -> list[Node]:
         if has_gpus:
             capacity.setdefault("gpu", 0)  # beside GPU nodes, naming no GPUs means having none
         speed = (group.speed or 1.0) * cluster.gpu_speed(group.gpu_type)
-        for _ in range(group.nodes + (spare if group is groups[-1] else 0)):
-            state = UP if len(nodes) < cluster.size else OFF
-            nodes.append(Node(len(nodes), capacity, state, group.gpu_type, group.name, speed))
+        names, features = group.names or [], tuple(group.features or ())
+        for index in range(group.nodes + (spare if group is groups[-1] else 0)):
+            number = len(nodes)
+            node = Node(number, capacity, UP, group.gpu_type, group.name, speed)
+            node.name = names[index] if index < len(names) else _default_name(number)
+            node.labels, node.features = dict(group.labels or {}), features
+            node.member = number < cluster.size
+            nodes.append(node)
     return nodes

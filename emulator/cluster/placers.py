@@ -86,15 +86,11 @@ def find_placement(
             return None
         return placer(ledger, shape, role, role.requested)
     placement = _place_roles(ledger, shape, placer, counts)
-    if shape.max_nodes and placement and span(placement) > shape.max_nodes:
+    if placement and not shape.constraints.allows_span(placement):
         placement = _place_roles(ledger, shape, _fewest_nodes, counts)
-        if placement and span(placement) > shape.max_nodes:
+        if placement and not shape.constraints.allows_span(placement):
             return None
     return placement
-
-
-def span(placement: Placement) -> int:
-    return len({node for node, _, _ in placement})
 
 
 def _place_roles(

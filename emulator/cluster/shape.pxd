@@ -3,9 +3,9 @@ cdef class Role:
     cdef public tuple needs
 
 cdef class Shape:
-    cdef public object id, description, constraints, max_nodes, gpu_types, gpus, exclusive
+    cdef public object id, description, constraints, gpus
     cdef public object sole_amount
     cdef public str sole_resource
     cdef public dict roles, totals
-    cdef public bint shares_gpus, plain
+    cdef public bint exclusive, shares_gpus, plain
     cdef public Role sole_role

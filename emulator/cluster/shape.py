@@ -5,13 +5,12 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from emulator.support.data import Data
+from emulator.cluster.constraints import Constraints
+from emulator.protocol import ConstraintsDescription, RoleDescription, Roles, ShapeDescription
+from emulator.protocol import Placement as Placement
 
 UNIT = 1_000_000
 """The ledger counts in millionths, so that fractions add up exactly."""
-
-Placement = tuple[tuple[int, str, int], ...]
-"""`(node, role, count)` entries. Their order is kept, since it can affect speed."""
 
 
 def units(amount: float) -> int:
@@ -23,9 +22,19 @@ def as_placement(entries: Iterable[Sequence[Any]]) -> Placement:
     return tuple([(node, role, count) for node, role, count in entries])
 
 
-def role(demand: dict[str, float], requested: int, least: int, most: int, **limits: int) -> Data:
-    """Describe a role as the protocol does. The one further limit is `per_node`."""
-    return {"demand": demand, "requested": requested, "min": least, "max": most, **limits}
+def role(
+    demand: dict[str, float], requested: int, least: int, most: int, *, per_node: int | None = None
+) -> RoleDescription:
+    """One sort of task: what one of them takes, and how many of them a job may have."""
+    described: RoleDescription = {
+        "demand": demand,
+        "requested": requested,
+        "min": least,
+        "max": most,
+    }
+    if per_node is not None:
+        described["per_node"] = per_node
+    return described
 
 
 class Role:
@@ -44,7 +53,7 @@ class Role:
         "requested",
     )
 
-    def __init__(self, name: str, description: Data, resources: Sequence[str]) -> None:
+    def __init__(self, name: str, description: RoleDescription, resources: Sequence[str]) -> None:
         self.name = name
         self.demand: dict[str, float] = description["demand"]
         self.requested: int = description["requested"]
@@ -71,10 +80,8 @@ class Shape:
         "constraints",
         "description",
         "exclusive",
-        "gpu_types",
         "gpus",
         "id",
-        "max_nodes",
         "plain",
         "roles",
         "shares_gpus",
@@ -84,19 +91,21 @@ class Shape:
         "totals",
     )
 
-    def __init__(self, number: int, roles: Data, constraints: Data, resources: Sequence[str]):
+    def __init__(
+        self,
+        number: int,
+        roles: Roles,
+        constraints: ConstraintsDescription,
+        resources: Sequence[str],
+    ) -> None:
         self.id = number
         self.description = roles
-        self.constraints = constraints
+        self.constraints = Constraints(constraints)
         self.roles = {name: Role(name, role, resources) for name, role in roles.items()}
-        self.max_nodes: int | None = constraints.get("max_nodes")
-        self.gpu_types = frozenset(constraints.get("gpu_types", ()))
-        self.exclusive: bool = constraints.get("exclusive", False)
+        self.exclusive = self.constraints.exclusive
         self.shares_gpus = not self.exclusive and any(r.gpu_share for r in self.roles.values())
         self.plain = not (
-            self.max_nodes
-            or self.gpu_types
-            or self.exclusive
+            self.constraints
             or self.shares_gpus
             or any("per_node" in role for role in roles.values())
         )
@@ -116,9 +125,13 @@ class Shape:
             for resource, amount in each.needs + shared:
                 self.totals[resource] = self.totals.get(resource, 0) + amount * each.requested
 
-    def describe(self) -> Data:
-        return {"shape": self.id, "roles": self.description, "constraints": self.constraints}
+    def describe(self) -> ShapeDescription:
+        return {
+            "shape": self.id,
+            "roles": self.description,
+            "constraints": self.constraints.description,
+        }
 
     @classmethod
-    def from_description(cls, job: Data, resources: Sequence[str]) -> "Shape":
+    def from_description(cls, job: ShapeDescription, resources: Sequence[str]) -> "Shape":
         return cls(job["shape"], job["roles"], job["constraints"], resources)

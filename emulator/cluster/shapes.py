@@ -7,19 +7,20 @@ from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import UP, Node
 from emulator.cluster.placers import find_placement
 from emulator.cluster.shape import Shape
-from emulator.support.data import Data, pack
+from emulator.protocol import ConstraintsDescription, Roles, ShapeDescription
+from emulator.support.data import pack
 
 
 class Shapes:
     def __init__(self, nodes: Sequence[Node]) -> None:
-        self._empty = Ledger([replace(node, state=UP) for node in nodes])
+        self._empty = Ledger([replace(node, health=UP, member=True) for node in nodes])
         self._known: dict[bytes, Shape] = {}
         self._reasons: dict[bool, dict[Shape, str | None]] = {False: {}, True: {}}
 
     def __len__(self) -> int:
         return len(self._known)
 
-    def intern(self, roles: Data, constraints: Data) -> Shape:
+    def intern(self, roles: Roles, constraints: ConstraintsDescription) -> Shape:
         key = pack([roles, constraints])
         if key not in self._known:
             self._known[key] = Shape(len(self._known), roles, constraints, self._empty.resources)
@@ -47,14 +48,16 @@ class Shapes:
             largest = max(node.capacity.get(resource, float("inf")) for node in empty.nodes)
             if (task := max(demands.values())) > largest:
                 return f"one task needs {task:g} {resource}; the largest node has {largest:g}"
-        if shape.gpu_types and not any(node.gpu_type in shape.gpu_types for node in empty.nodes):
-            return f"no node has GPUs of type {' or '.join(sorted(shape.gpu_types))}"
-        limits = ", ".join(f"{name} = {value}" for name, value in shape.constraints.items())
+        if lacking := shape.constraints.why_no_node(empty.nodes):
+            return lacking
+        limits = ", ".join(
+            f"{name} = {value}" for name, value in shape.constraints.description.items()
+        )
         return "its tasks do not fit on the empty cluster" + (f" with {limits}" if limits else "")
 
-    def snapshot(self) -> list[Data]:
+    def snapshot(self) -> list[ShapeDescription]:
         return [shape.describe() for shape in self._known.values()]
 
-    def restore(self, state: list[Data]) -> None:
+    def restore(self, state: list[ShapeDescription]) -> None:
         for shape in state:
             self.intern(shape["roles"], shape["constraints"])

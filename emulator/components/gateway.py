@@ -2,13 +2,25 @@
 
 import time
 from collections.abc import Callable
+from typing import cast
 
 from emulator.components.progressor import greeting
 from emulator.config.schema import Params
-from emulator.engine.changes import TRIGGERS
-from emulator.hub.codec import PROTOCOL, decode, encode, is_json
+from emulator.hub.codec import decode, encode, is_json
 from emulator.hub.message import GENERATOR, HUB, PEER, PROGRESSOR, SCHEDULER, Component, Message
+from emulator.hub.payloads import Frame, Peer, Status
 from emulator.policies.decision import validate_decision
+from emulator.protocol import (
+    PROTOCOL,
+    TRIGGERS,
+    Checkpoint,
+    End,
+    Error,
+    Hello,
+    Refusal,
+    Schedule,
+    Welcome,
+)
 from emulator.support.data import Data
 from emulator.support.errors import RunError, excerpt
 
@@ -54,11 +66,11 @@ class Gateway(Component):
         missing = "no decision came" if self._greeted else "no scheduler said hello"
         raise RunError(f"{missing} within {self._timeout:g} wall seconds (scheduler.timeout)")
 
-    def on_welcome(self, t: float, welcome: Data) -> list[Message]:
+    def on_welcome(self, t: float, welcome: Welcome) -> list[Message]:
         self._welcomes_due -= 1
         return self._forward((t, HUB, SCHEDULER, "welcome", welcome))
 
-    def on_schedule(self, t: float, schedule: Data) -> list[Message]:
+    def on_schedule(self, t: float, schedule: Schedule) -> list[Message]:
         self._asked_at = self._clock()
         if self.alarm is None:
             self.alarm = self._asked_at + self._timeout
@@ -66,25 +78,25 @@ class Gateway(Component):
             self._round = schedule["round"]
         return self._forward((t, PROGRESSOR, SCHEDULER, "schedule", schedule))
 
-    def on_refused(self, t: float, refusal: Data) -> list[Message]:
+    def on_refused(self, t: float, refusal: Refusal) -> list[Message]:
         return self._forward((t, PROGRESSOR, SCHEDULER, "refused", refusal))
 
-    def on_end(self, t: float, payload: Data) -> list[Message]:
+    def on_end(self, t: float, payload: End) -> list[Message]:
         self._welcomes_due, self.alarm = 0, None
         last = self._forward((t, HUB, SCHEDULER, "end", payload))
         self._peer, self._ended = None, True
         return last
 
-    def on_gone(self, t: float, payload: Data) -> list[Message]:
+    def on_gone(self, t: float, payload: Peer) -> list[Message]:
         if payload["peer"] != self._peer:
             return []
         self._peer = None
-        return [(self._now, SCHEDULER, HUB, "status", {"scheduler": None})]
+        return [(self._now, SCHEDULER, HUB, "status", Status(scheduler=None))]
 
-    def on_checkpoint(self, t: float, states: Data) -> list[Message]:
+    def on_checkpoint(self, t: float, states: Checkpoint) -> list[Message]:
         return [(t, SCHEDULER, GENERATOR, "checkpoint", states)]
 
-    def on_frame(self, t: float, payload: Data) -> list[Message]:
+    def on_frame(self, t: float, payload: Frame) -> list[Message]:
         if self._ended:
             return []
         peer, frame = payload["peer"], payload["frame"]
@@ -93,7 +105,7 @@ class Gateway(Component):
         except (ValueError, OverflowError, RecursionError) as error:
             code = error.code if isinstance(error, ProtocolError) else "malformed"
             text = str(error).encode(errors="replace").decode()
-            reply = (self._now, HUB, PEER, "error", {"code": code, "message": text})
+            reply: Message = (self._now, HUB, PEER, "error", Error(code=code, message=text))
             return [self._frame(peer, reply, self._json if peer == self._peer else is_json(frame))]
 
     def _receive(self, peer: bytes, frame: bytes, parts: int) -> list[Message]:
@@ -132,14 +144,14 @@ class Gateway(Component):
             return [
                 self._frame(peer, (self._now, HUB, SCHEDULER, "options", self._greeting), as_json)
             ]
-        traits = _traits(hello)
+        checked = _validate_hello(hello)
         if not self._greeted:
             self._greeted, self.alarm = True, None
         self._peer, self._json, self._round = peer, as_json, None
         self._welcomes_due += 1
         return [
-            (self._now, SCHEDULER, HUB, "status", {"scheduler": traits["name"]}),
-            (self._now, SCHEDULER, PROGRESSOR, "hello", traits),
+            (self._now, SCHEDULER, HUB, "status", Status(scheduler=checked["name"])),
+            (self._now, SCHEDULER, PROGRESSOR, "hello", checked),
         ]
 
     def _forward(self, message: Message) -> list[Message]:
@@ -149,24 +161,31 @@ class Gateway(Component):
         return [self._frame(self._peer, message, self._json)]
 
     def _frame(self, peer: bytes, message: Message, as_json: bool) -> Message:
-        return (
-            message[0],
-            SCHEDULER,
-            PEER,
-            "frame",
-            {"peer": peer, "frame": encode(message, as_json)},
-        )
+        frame: Frame = {"peer": peer, "frame": encode(message, as_json), "parts": 1}
+        return (message[0], SCHEDULER, PEER, "frame", frame)
 
 
-def _traits(hello: Data) -> Data:
+def _validate_hello(hello: Data) -> Hello:
     name, triggers = hello.get("name", "external"), hello.get("triggers")
-    if not isinstance(name, str) or not name.isprintable() or len(name) > 200:
+    if not _is_word(name):
         raise ValueError("name should be a string of at most 200 printable characters")
     if not isinstance(triggers, list) or not all(trigger in TRIGGERS for trigger in triggers):
         raise ValueError(f"triggers should be a list of any of {', '.join(TRIGGERS)}")
-    traits: Data = {"name": name, "triggers": sorted(set(triggers))}
-    for flag, default in _FLAGS.items():
-        traits[flag] = default if hello.get(flag) is None else hello[flag]
-        if not isinstance(traits[flag], bool):
-            raise ValueError(f"{flag} should be true or false")
-    return traits
+    flags = {flag: _flag(hello, flag, default) for flag, default in _FLAGS.items()}
+    checked = cast(Hello, {"name": name, "triggers": sorted(set(triggers)), **flags})
+    if (places := hello.get("places")) is not None:
+        if not isinstance(places, list) or not all(map(_is_word, places)):
+            raise ValueError("places should be a list of names of kinds")
+        checked["places"] = sorted(set(places))
+    return checked
+
+
+def _flag(hello: Data, flag: str, default: bool) -> bool:
+    given = default if hello.get(flag) is None else hello[flag]
+    if not isinstance(given, bool):
+        raise ValueError(f"{flag} should be true or false")
+    return given
+
+
+def _is_word(value: object) -> bool:
+    return isinstance(value, str) and value.isprintable() and len(value) <= 200

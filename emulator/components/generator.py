@@ -4,15 +4,18 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from emulator.engine.job import JobSpec
 from emulator.hub.message import GENERATOR, PROGRESSOR, STATSOR, Component, Message
-from emulator.support.data import Data, pack
+from emulator.hub.payloads import Arrivals
+from emulator.protocol import Checkpoint, JobSpec
+from emulator.support.data import pack
+from emulator.support.saved import Saved
 
 BATCH = 256
 
 
 class Generator(Component):
     name = GENERATOR
+    saved = Saved(handed="_handed", rebuilt="_source _jobs _ahead")
 
     def __init__(self, jobs: Callable[[], Iterator[JobSpec]]) -> None:
         super().__init__()
@@ -29,13 +32,8 @@ class Generator(Component):
         batch, self._ahead = batch[:BATCH], batch[BATCH:]
         self._handed += len(batch)
         following = self._ahead[0]["submit"] if self._ahead else math.inf
-        return [(t, GENERATOR, PROGRESSOR, "arrivals", {"jobs": batch, "next": following})]
+        return [(t, GENERATOR, PROGRESSOR, "arrivals", Arrivals(jobs=batch, next=following))]
 
-    def on_checkpoint(self, t: float, states: Data) -> list[Message]:
-        return [(t, GENERATOR, STATSOR, "checkpoint", {**states, self.name: pack(self.snapshot())})]
-
-    def snapshot(self) -> Data:
-        return {"handed": self._handed}
-
-    def restore(self, state: Data) -> None:
-        self._handed = state["handed"]
+    def on_checkpoint(self, t: float, states: Checkpoint) -> list[Message]:
+        more: Checkpoint = {**states, "generator": pack(self.snapshot())}
+        return [(t, GENERATOR, STATSOR, "checkpoint", more)]

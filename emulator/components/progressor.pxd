@@ -1,6 +1,5 @@
 cimport cython
 
-from emulator.engine.job cimport Job
 from emulator.engine.meter cimport Meter
 from emulator.engine.world cimport World
 from emulator.components.rounds cimport Rounds
@@ -8,22 +7,20 @@ from emulator.hub.message cimport Component
 
 cdef class Progressor(Component):
     cdef World _world
-    cdef Meter _meter
-    cdef Rounds _rounds
+    cdef public Meter _meter
+    cdef public Rounds _rounds
     cdef double _until
     cdef bint _may_be_live, _live, _ended, _awaits_arrivals
-    cdef object _expecting, _arrivals, _pace
+    cdef object _expecting, _pace
     cdef public bint _started, _open_instant, _placed_in_slot
     cdef public double _next_arrival, _following
     cdef public long long _idle_slots, _steps
-    cdef public object _grant
+    cdef public object _grant, _arrivals
     cdef public list _batches, _outbox
 
     cdef list _run(self)
     @cython.locals(now=double)
     cdef list _begin_instant(self, double horizon)
-    @cython.locals(now=double, serial=Py_ssize_t, job=Job)
-    cdef bint _coast(self, double limit)
     cdef bint _admit(self)
     cdef _apply(self, decision)
     cdef list _send(self, message)

@@ -1,18 +1,17 @@
 """The Progressor: moves the world from event to event, and applies decisions."""
 
 from collections import deque
-from heapq import heappop
 from math import inf
 
 from emulator.components.rounds import Rounds
 from emulator.engine.decisions import apply_decision
-from emulator.engine.job import JobSpec
+from emulator.engine.lifecycle import STARTING
 from emulator.engine.meter import Meter
+from emulator.engine.records import HELLO, Anchor, Batch, Batches, HelloRecord, RunEnd, Stop, Totals
 from emulator.engine.service import Service
 from emulator.engine.snapshots import export_world, restore_world
 from emulator.engine.timers import LATE
 from emulator.engine.world import World
-from emulator.hub.codec import PROTOCOL
 from emulator.hub.message import (
     FAILED,
     FINISHED,
@@ -25,26 +24,41 @@ from emulator.hub.message import (
     Component,
     Message,
 )
-from emulator.outputs.journal import HELLO
-from emulator.support.data import Data, pack
-from emulator.support.streams import derive_seed
-
-_SAVED = (
-    "started",
-    "open_instant",
-    "next_arrival",
-    "following",
-    "idle_slots",
-    "placed_in_slot",
-    "batches",
-    "outbox",
-    "grant",
-    "steps",
+from emulator.hub.payloads import Arrivals, Grant
+from emulator.protocol import (
+    PROTOCOL,
+    Checkpoint,
+    DecisionPayload,
+    Greeting,
+    Hello,
+    JobSpec,
+    Reached,
+    Welcome,
 )
+from emulator.support.data import Data, pack
+from emulator.support.saved import Converted, Nested, Saved
+from emulator.support.streams import derive_seed
 
 
 class Progressor(Component):
     name = PROGRESSOR
+    saved = Saved(
+        started="_started",
+        open_instant="_open_instant",
+        next_arrival="_next_arrival",
+        following="_following",
+        idle_slots="_idle_slots",
+        placed_in_slot="_placed_in_slot",
+        batches="_batches",
+        outbox="_outbox",
+        grant="_grant",
+        steps="_steps",
+        arrivals=Converted("_arrivals", deque, list),
+        meter=Nested("_meter"),
+        rounds=Nested("_rounds"),
+        by_hand="_world",
+        rebuilt="_until _may_be_live _live _expecting _ended _awaits_arrivals _pace",
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__()
@@ -63,28 +77,31 @@ class Progressor(Component):
         self._next_arrival = self._following = 0.0
         self._idle_slots = 0
         self._placed_in_slot = False
-        self._grant: Data | None = None
-        self._pace: list[float] | None = None
+        self._grant: Grant | None = None
+        self._pace: Anchor | None = None
         self._steps = 0
-        self._batches: list[Data] = []
+        self._batches: list[Batch] = []
         self._outbox: list[Message] = []
 
-    def on_hello(self, t: float, hello: Data) -> list[Message]:
+    def on_hello(self, t: float, hello: Hello) -> list[Message]:
         if self._ended:
             return []
         world, params = self._world, self._world.params
-        world.news.subscribe(hello)
+        world.changes.subscribe(hello)
         if not self._started:
             self._started = True
             world.start()
-            world.news.trigger("slot")
+            world.changes.trigger("slot")
         world.log("scheduler attached", name=hello["name"], triggers=hello["triggers"])
-        world.records.journal.append((world.now, HELLO, hello))
-        welcome = {
+        world.records.journal.append(HelloRecord(world.now, HELLO, hello))
+        changes = world.changes
+        changes.clear()
+        welcome: Welcome = {
             **greeting(params.clock.slot, params.seed, params.scheduler.options),
             "start_delay": world.start_delay,
             "max_nodes": params.cluster.max_nodes,
-            **world.news.present_state(world.jobs.values()),
+            "nodes": changes.describe_nodes(range(len(world.nodes))),
+            "jobs": changes.describe_jobs([job for job in world.jobs.values() if job.visible]),
         }
         return [
             (world.now, HUB, SCHEDULER, "welcome", welcome),
@@ -96,21 +113,23 @@ class Progressor(Component):
         """The scheduler has its view already, as after a restore."""
         return [(self._world.now, PROGRESSOR, TIMER, "start", None)]
 
-    def on_advance(self, t: float, grant: Data) -> list[Message]:
+    def on_advance(self, t: float, grant: Grant) -> list[Message]:
         self._grant, self._steps, self._pace = grant, grant["steps"], grant["pace"]
         self._live = self._may_be_live and self._pace is not None
         if grant["decide"] and self._rounds.answer is not None:
             self._rounds.answer_at = grant["horizon"] if self._live else self._world.now
         return self._run()
 
-    def on_arrivals(self, t: float, batch: Data) -> list[Message]:
+    def on_arrivals(self, t: float, batch: Arrivals) -> list[Message]:
         self._arrivals.extend(batch["jobs"])
         self._following = batch["next"]
         self._next_arrival = self._arrivals[0]["submit"] if self._arrivals else self._following
         self._awaits_arrivals = False
+        if self._next_arrival == inf:
+            self._world.closed = True
         return self._run()
 
-    def on_decision(self, t: float, decision: Data) -> list[Message]:
+    def on_decision(self, t: float, decision: DecisionPayload) -> list[Message]:
         if self._ended:
             return []
         if not self._may_be_live:
@@ -124,17 +143,17 @@ class Progressor(Component):
             self._rounds.answer_at = decision.get("at", self._world.now)
         return self._run()
 
-    def on_checkpoint(self, t: float, reached: Data) -> list[Message]:
+    def on_checkpoint(self, t: float, reached: Checkpoint) -> list[Message]:
         """Start a checkpoint on its way through the components, unless a round is open."""
         if self._ended:
             return []
         if self._rounds.asked:
-            return [(t, PROGRESSOR, TIMER, "reached", {**reached, "saved": True})]
-        return [
-            (t, PROGRESSOR, SCHEDULER, "checkpoint", {**reached, self.name: pack(self.snapshot())})
-        ]
+            skipped: Checkpoint = {**reached, "saved": True}
+            return [(t, PROGRESSOR, TIMER, "reached", skipped)]
+        states: Checkpoint = {**reached, "progressor": pack(self.snapshot())}
+        return [(t, PROGRESSOR, SCHEDULER, "checkpoint", states)]
 
-    def on_stop(self, t: float, stop: Data) -> list[Message]:
+    def on_stop(self, t: float, stop: Stop) -> list[Message]:
         if self._ended:
             return []
         held = self._open_instant or (self._rounds.asked and not self._live)
@@ -165,18 +184,16 @@ class Progressor(Component):
         if self._grant is None or owed or self._awaits_arrivals or self._ended:
             messages, self._outbox = self._outbox, []
             return messages
-        heap = world.timers.heap
-        while world.unaccounted:
+        while not world.is_over():
             if not self._open_instant and (stop := self._begin_instant(self._grant["horizon"])):
                 return stop
-            if heap and heap[0][0] <= world.now:
-                world.fire(LATE + 1)
+            world.fire(LATE + 1)
             if self._next_arrival <= world.now and not self._admit():
                 self._open_instant = self._awaits_arrivals = True
                 return self._send((world.now, PROGRESSOR, GENERATOR, "more", None))
             self._open_instant = False
             if world.watched:
-                world.settle()
+                world.after_instant()
             if rounds.answer_at <= world.now:
                 self._apply(rounds.take_answer())
             if schedule := rounds.ask():
@@ -188,21 +205,15 @@ class Progressor(Component):
     def _begin_instant(self, horizon: float) -> list[Message] | None:
         """Go to the next instant, and through its completions. Returns messages to stop with."""
         world, meter, rounds = self._world, self._meter, self._rounds
-        heap = world.timers.heap
         now = min(self._next_arrival, meter.slot_end, rounds.wake_at, rounds.answer_at, self._until)
-        if heap and heap[0][0] < now and self._coast(now if now < horizon else horizon):
-            now = world.now
-        else:
-            if heap and heap[0][0] < now:
-                now = min(now, world.timers.next_time())
-            if now > horizon or self._steps <= 0:
-                return self._hand_back(now)
-            self._steps -= 1
-            if now > world.now:
-                meter.pass_time(now)
-        if heap and heap[0][0] <= now:
-            world.fire(LATE)
-        if not world.unaccounted:
+        now = min(now, world.timers.next_time())
+        if now > horizon or self._steps <= 0:
+            return self._hand_back(now)
+        self._steps -= 1
+        if now > world.now:
+            meter.pass_time(now)
+        world.fire(LATE)
+        if world.is_over():
             return self._end(FINISHED, "no job is left")
         if now >= self._until:
             return self._end(FINISHED, "reached clock.until")
@@ -210,43 +221,20 @@ class Progressor(Component):
             return self._end(FAILED, stalled)
         return None
 
-    def _coast(self, limit: float) -> bool:
-        """A short cut through instants that hold one job's timer and call for no round.
-
-        True if it stops within an instant, which needs the full loop after all.
-        """
-        world = self._world
-        if world.watched or self._rounds.asked:
-            return False
-        heap, news = world.timers.heap, world.news
-        while heap and self._steps > 0:
-            now, _, serial, job, _ = heap[0]
-            if not world.now < now < limit or job is None or job.timer != serial or job.delayed:
-                return False
-            heappop(heap)
-            job.timer = 0
-            self._steps -= 1
-            self._meter.pass_time(now)
-            job.kind.reached(job)
-            if news.due and (world.waiting or not news.only_when_waiting):
-                return True
-            if not world.unaccounted or (heap and heap[0][0] <= now):
-                return True
-            news.due = False
-        return False
-
     def _admit(self) -> bool:
         """Submit the jobs that are due. False if the Generator holds more of them."""
         world, arrivals = self._world, self._arrivals
         while arrivals and arrivals[0]["submit"] <= world.now:
             world.submit(arrivals.popleft())
         self._next_arrival = arrivals[0]["submit"] if arrivals else self._following
+        if self._next_arrival == inf:
+            world.closed = True
         return self._next_arrival > world.now
 
-    def _apply(self, decision: Data) -> None:
+    def _apply(self, decision: DecisionPayload) -> None:
         world = self._world
         if self._may_be_live:
-            gone = set(world.news.finished)
+            gone = set(world.changes.finished)
             allocate = {
                 job: entry for job, entry in decision["allocate"].items() if job not in gone
             }
@@ -257,15 +245,15 @@ class Progressor(Component):
         elif decision["allocate"]:
             self._placed_in_slot = True
         if world.watched:
-            world.settle()
+            world.after_instant()
 
     def _close_slot(self) -> str | None:
         """Returns why the run cannot go on, if it has stalled."""
         world, rounds = self._world, self._rounds
-        due = world.submitted < world.reported or rounds.wake_at < inf
+        due = not world.closed or rounds.wake_at < inf
         if self._meter.advanced or due or any(expecting() for expecting in self._expecting):
             self._idle_slots = 0
-        elif not rounds.asked and (self._placed_in_slot or not world.delayed):
+        elif not rounds.asked and (self._placed_in_slot or not world.census.counts[STARTING]):
             self._idle_slots += 1
         if self._idle_slots >= world.params.scheduler.stall_slots:
             return (
@@ -278,9 +266,8 @@ class Progressor(Component):
         return None
 
     def _record_slot(self, *, complete: bool = False) -> None:
-        figures = self._meter.close_slot()
-        figures |= {"wall_decision": self._rounds.take_wall_time(), "complete": complete}
-        self._batches.append({**self._world.records.drain(), "slot": figures})
+        slot = self._meter.close_slot(self._rounds.take_wall_time(), complete)
+        self._batches.append({**self._world.records.drain(), "slot": slot})
 
     def _send(self, message: Message) -> list[Message]:
         """Everything waiting to go out, then `message`."""
@@ -288,7 +275,7 @@ class Progressor(Component):
             return [message]
         messages, self._outbox = self._outbox, []
         if self._batches:
-            records = {"batches": self._batches, "pace": self._pace}
+            records: Batches = {"batches": self._batches, "pace": self._pace}
             messages.append((self._world.now, PROGRESSOR, STATSOR, "records", records))
             self._batches = []
         return [*messages, message]
@@ -300,7 +287,7 @@ class Progressor(Component):
     def _hand_back(self, next_instant: float) -> list[Message]:
         world, self._grant = self._world, None
         self._flush_records()
-        reached = {
+        reached: Reached = {
             "next": next_instant,
             "round": self._rounds.number,
             "running": world.placed,
@@ -311,10 +298,10 @@ class Progressor(Component):
     def _end(self, status: str, reason: str) -> list[Message]:
         world = self._world
         if world.records.jobs or not self._meter.slot_is_blank:
-            self._record_slot(complete=not world.unaccounted)
-        world.account_unfinished()
+            self._record_slot(complete=world.is_over())
+        world.record_unfinished()
         self._flush_records()
-        totals = {
+        totals: Totals = {
             **self._meter.totals(),
             **self._rounds.totals(),
             "not_submitted": max(0, world.reported - world.submitted),
@@ -322,30 +309,20 @@ class Progressor(Component):
         }
         self._ended = True
         # In one message, so that no checkpoint can fall between the last records and the end.
-        end: Data = {"status": status, "reason": reason, "totals": totals}
+        end: RunEnd = {"status": status, "reason": reason, "totals": totals}
         end |= {"batches": self._batches, "pace": self._pace}
         self._batches = []
         return self._send((world.now, PROGRESSOR, STATSOR, "end", end))
 
     def snapshot(self) -> Data:
-        return {
-            **{name: getattr(self, f"_{name}") for name in _SAVED},
-            "arrivals": list(self._arrivals),
-            "world": export_world(self._world),
-            "meter": self._meter.snapshot(),
-            "rounds": self._rounds.snapshot(),
-        }
+        return {**self.saved.export(self), "world": export_world(self._world)}
 
     def restore(self, state: Data) -> None:
-        for name in _SAVED:
-            setattr(self, f"_{name}", state[name])
-        self._arrivals = deque(state["arrivals"])
         restore_world(self._world, state["world"])
-        self._meter.restore(state["meter"])
-        self._rounds.restore(state["rounds"])
+        self.saved.restore(self, state)
 
 
-def greeting(slot: float, seed: int, options: Data) -> Data:
+def greeting(slot: float, seed: int, options: Data) -> Greeting:
     """The part of `welcome` that never changes."""
     return {
         "protocol": PROTOCOL,

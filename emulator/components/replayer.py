@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from emulator.components.scheduler import Scheduler
+from emulator.engine.records import DecisionRecord
 from emulator.hub.message import PROGRESSOR, SCHEDULER, Component, Message
-from emulator.support.data import Data
+from emulator.protocol import DecisionPayload, End, Hello, Refusal, Schedule, Welcome
 from emulator.support.errors import RunError
 
 
@@ -24,9 +24,9 @@ class Replayer(Component):
 
     def __init__(
         self,
-        decisions: Iterator[list[Any]],
+        decisions: Iterator[DecisionRecord],
         *,
-        hello: Data | None,
+        hello: Hello | None,
         shadow: Scheduler | None,
         live: bool,
         last_round: float = math.inf,
@@ -36,37 +36,39 @@ class Replayer(Component):
         self._live, self._last_round = live, last_round
         self.ahead = next(decisions, None)
         """The journal's first decision that has not been given yet."""
-        self.open_round: Message | None = None
+        self.open_round: tuple[float, Schedule] | None = None
 
     def on_start(self, t: float, payload: None) -> list[Message]:
         if self._hello is None:
             return [(t, SCHEDULER, PROGRESSOR, "carry_on", None)]
         return [(t, SCHEDULER, PROGRESSOR, "hello", self._hello)]
 
-    def on_welcome(self, t: float, welcome: Data) -> list[Message]:
+    def on_welcome(self, t: float, welcome: Welcome) -> list[Message]:
         return self._shadow.on_welcome(t, welcome) if self._shadow else []
 
-    def on_refused(self, t: float, refusal: Data) -> list[Message]:
+    def on_refused(self, t: float, refusal: Refusal) -> list[Message]:
         return self._shadow.on_refused(t, refusal) if self._shadow else []
 
-    def on_end(self, t: float, payload: Data) -> list[Message]:
+    def on_end(self, t: float, payload: End) -> list[Message]:
         return []
 
-    def on_schedule(self, t: float, schedule: Data) -> list[Message]:
+    def on_schedule(self, t: float, schedule: Schedule) -> list[Message]:
         number, entry = schedule["round"], self.ahead
         if number > self._last_round:
-            self.open_round = (t, PROGRESSOR, SCHEDULER, "schedule", schedule)
+            self.open_round = t, schedule
             return []
         # The journal leaves out lockstep decisions that said nothing.
-        decision: Data = {"round": number, "allocate": {}, "wall": 0.0}
-        if entry is not None and entry[1] == number:
-            if entry[0] < t or (entry[0] > t and not self._live):
-                raise Divergence(f"round {number} came at {t!r} s; the journal has {entry[0]!r} s")
-            decision |= {"allocate": entry[2], **(entry[3] if len(entry) > 3 else {})}
+        decision: DecisionPayload = {"round": number, "allocate": {}, "wall": 0.0}
+        if entry is not None and entry.round == number:
+            if entry.time < t or (entry.time > t and not self._live):
+                raise Divergence(
+                    f"round {number} came at {t!r} s; the journal has {entry.time!r} s"
+                )
+            decision = {**decision, "allocate": entry.allocate, **(entry.extras or {})}
             self.ahead = next(self._decisions, None)
-        elif entry is not None and (entry[1] < number or entry[0] < t):
+        elif entry is not None and (entry.round < number or entry.time < t):
             raise Divergence(
-                f"round {entry[1]}, which the journal has at {entry[0]!r} s, never came"
+                f"round {entry.round}, which the journal has at {entry.time!r} s, never came"
             )
         elif self._live:
             decision["at"] = math.inf

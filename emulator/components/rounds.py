@@ -1,26 +1,41 @@
 """The Progressor's side of the conversation with the scheduler."""
 
 from math import inf
+from typing import cast
 
+from emulator.engine.lifecycle import QUEUED
+from emulator.engine.records import DecisionRecord, RoundTotals
 from emulator.engine.world import World
 from emulator.hub.message import PROGRESSOR, SCHEDULER, Message
-from emulator.support.data import Data, attributes, set_attributes
+from emulator.protocol import DecisionExtras, DecisionPayload, Reason, Refusal
+from emulator.support.data import Data
+from emulator.support.saved import Saved
 
 _MOST_LOGGED_REFUSALS = 100
 _ALWAYS = ("round", "allocate", "wall")
-_SAVED = (
-    *("number", "asked", "answer", "answer_at", "wake_at", "owed", "forced"),
-    *("refused", "last_refusal", "wall_time"),
-)
 
 
 class Rounds:
+    saved = Saved(
+        number="number",
+        asked="asked",
+        answer="answer",
+        answer_at="answer_at",
+        wake_at="wake_at",
+        owed="owed",
+        forced="forced",
+        refused="refused",
+        last_refusal="last_refusal",
+        wall_time="wall_time",
+        rebuilt="_world",
+    )
+
     def __init__(self, world: World) -> None:
         self._world = world
         self.number = 0
         self.asked = False
         """Whether a round is still to be answered."""
-        self.answer: Data | None = None
+        self.answer: DecisionPayload | None = None
         """A live decision that has come, and takes effect at `answer_at`."""
         self.answer_at = inf
         self.wake_at = inf
@@ -34,18 +49,19 @@ class Rounds:
     def ask(self) -> Message | None:
         """The next round, if one is due."""
         world = self._world
-        news = world.news
+        changes = world.changes
         if self.wake_at <= world.now:
             self.wake_at, self.forced = inf, True
-        if self.asked or not (news.due or self.forced):
+        if self.asked or not (changes.due or self.forced):
             return None
-        wanted = world.waiting if news.only_when_waiting and not self.forced else world.visible
-        news.due = news.blocked = self.forced = False
+        only_waiting = changes.subscription.only_when_waiting and not self.forced
+        wanted = world.census.counts[QUEUED] if only_waiting else world.census.visible
+        changes.due = changes.blocked = self.forced = False
         if not wanted:
             return None
         self.asked, self.owed = True, False
         self.number += 1
-        return (world.now, PROGRESSOR, SCHEDULER, "schedule", news.round(self.number))
+        return (world.now, PROGRESSOR, SCHEDULER, "schedule", changes.round(self.number))
 
     def ask_again(self) -> list[Message]:
         """The unanswered round, for a scheduler that has just been told the present state."""
@@ -53,37 +69,36 @@ class Rounds:
         if not self.asked:
             return []
         world = self._world
-        return [(world.now, PROGRESSOR, SCHEDULER, "schedule", world.news.round(self.number))]
+        return [(world.now, PROGRESSOR, SCHEDULER, "schedule", world.changes.round(self.number))]
 
-    def take_answer(self) -> Data:
+    def take_answer(self) -> DecisionPayload:
         answer, self.answer, self.answer_at = self.answer, None, inf
         assert answer is not None
         return answer
 
-    def conclude(self, decision: Data, reasons: list[Data]) -> Message | None:
+    def conclude(self, decision: DecisionPayload, reasons: list[Reason]) -> Message | None:
         """Close the round. Returns the refusal, if there are `reasons`."""
         world = self._world
         self.asked = False
         self.wall_time += decision["wall"]
-        if len(decision) > len(_ALWAYS):
-            extras = {key: value for key, value in decision.items() if key not in _ALWAYS}
-            world.records.journal.append((world.now, self.number, decision["allocate"], extras))
+        allocate, extras = decision["allocate"], _extras(decision)
+        if allocate or extras:
+            world.records.journal.append(DecisionRecord(world.now, self.number, allocate, extras))
+        if extras:
             self._take_extras(extras, accepted=not reasons)
-        elif decision["allocate"]:
-            world.records.journal.append((world.now, self.number, decision["allocate"]))
         if not reasons:
-            if world.waiting and world.news.head_of_line:
-                world.news.blocked = not world.news.arrived
+            if world.changes.subscription.head_of_line and world.census.counts[QUEUED]:
+                world.changes.blocked = not world.changes.arrived
             return None
         self.owed = True
         self.refused += 1
         self.last_refusal = f"job {reasons[0]['job']}: {reasons[0]['message']}"
         if self.refused <= _MOST_LOGGED_REFUSALS:
             world.log("decision refused", "warning", round=self.number, reasons=reasons[:10])
-        refusal = {"round": self.number, "reasons": reasons}
+        refusal: Refusal = {"round": self.number, "reasons": reasons}
         return (world.now, PROGRESSOR, SCHEDULER, "refused", refusal)
 
-    def _take_extras(self, decision: Data, accepted: bool) -> None:
+    def _take_extras(self, decision: DecisionExtras, accepted: bool) -> None:
         world = self._world
         for entry in decision.get("log", ()):
             level = "warning" if entry.get("level") == "warning" else "info"
@@ -100,7 +115,7 @@ class Rounds:
                 self.owed = True
 
     def slot_opened(self) -> None:
-        self._world.news.trigger("slot")
+        self._world.changes.trigger("slot")
         self.forced |= self.owed
 
     def take_wall_time(self) -> float:
@@ -110,18 +125,24 @@ class Rounds:
     def refusal_hint(self) -> str:
         return f"; the last refusal was for {self.last_refusal}" if self.refused else ""
 
-    def totals(self) -> Data:
-        world = self._world
+    def totals(self) -> RoundTotals:
+        world, hello = self._world, self._world.subscription.hello
         return {
-            "scheduler": world.news.traits.get("name"),
-            "oracle": world.news.revealed_truth,
+            "scheduler": hello["name"] if hello else None,
+            "oracle": world.changes.revealed_truth,
             "decisions": self.number - self.asked,
             "refused": self.refused,
             "counters": world.counters,
         }
 
     def snapshot(self) -> Data:
-        return attributes(self, _SAVED)
+        return self.saved.export(self)
 
     def restore(self, state: Data) -> None:
-        set_attributes(self, state)
+        self.saved.restore(self, state)
+
+
+def _extras(decision: DecisionPayload) -> DecisionExtras | None:
+    if len(decision) == len(_ALWAYS):
+        return None
+    return cast(DecisionExtras, {k: value for k, value in decision.items() if k not in _ALWAYS})

@@ -3,12 +3,24 @@
 from time import perf_counter
 
 from emulator.hub.message import GENERATOR, HUB, PROGRESSOR, SCHEDULER, Component, Message
+from emulator.hub.payloads import Status
 from emulator.policies.decision import Decision, validate_entry, validate_extras
 from emulator.policies.policy import Policy
-from emulator.policies.registry import traits
+from emulator.policies.registry import hello_of
 from emulator.policies.view import View
+from emulator.protocol import (
+    Allocate,
+    Checkpoint,
+    DecisionPayload,
+    End,
+    Hello,
+    Refusal,
+    Schedule,
+    Welcome,
+)
 from emulator.support.data import Data, detached, pack
 from emulator.support.errors import PolicyError, excerpt
+from emulator.support.saved import Saved
 from emulator.support.streams import export_stream, restore_stream
 from emulator.support.users_code import failure_text, users_code
 
@@ -17,6 +29,7 @@ class Scheduler(Component):
     """The same class serves inside a run and attached to one from another process."""
 
     name = SCHEDULER
+    saved = Saved(round="round", asked="asked", by_hand="view policy", rebuilt="_label _stepping")
 
     def __init__(self, policy: Policy, label: str, *, stepping: bool = False) -> None:
         """When `stepping`, a round stays open until the caller gives `answer` a decision."""
@@ -29,37 +42,37 @@ class Scheduler(Component):
         self.asked = False
 
     def on_start(self, t: float, payload: None) -> list[Message]:
-        status = (t, SCHEDULER, HUB, "status", {"scheduler": self._label})
+        status: Message = (t, SCHEDULER, HUB, "status", Status(scheduler=self._label))
         if self.view is None:
-            return [status, (t, SCHEDULER, PROGRESSOR, "hello", self.traits)]
+            return [status, (t, SCHEDULER, PROGRESSOR, "hello", self.hello)]
         return [status, (t, SCHEDULER, PROGRESSOR, "carry_on", None), *self._answer_open_round()]
 
-    def on_welcome(self, t: float, welcome: Data) -> list[Message]:
+    def on_welcome(self, t: float, welcome: Welcome) -> list[Message]:
         self.view, self.asked = View(t, welcome), False
         return []
 
-    def on_schedule(self, t: float, schedule: Data) -> list[Message]:
+    def on_schedule(self, t: float, schedule: Schedule) -> list[Message]:
         assert self.view is not None
         self.view.advance(t, schedule)
         self.round, self.asked = schedule["round"], True
         return [] if self._stepping else self.consult()
 
-    def on_checkpoint(self, t: float, states: Data) -> list[Message]:
-        state = self.snapshot(or_nothing=True)
-        saved = {self.name: pack(state)} if state else {}
-        return [(t, SCHEDULER, GENERATOR, "checkpoint", states | saved)]
+    def on_checkpoint(self, t: float, states: Checkpoint) -> list[Message]:
+        if state := self.snapshot(or_nothing=True):
+            states = {**states, "scheduler": pack(state)}
+        return [(t, SCHEDULER, GENERATOR, "checkpoint", states)]
 
     @property
-    def traits(self) -> Data:
-        return traits(self.policy, self._label)
+    def hello(self) -> Hello:
+        return hello_of(self.policy, self._label)
 
-    def hear(self, t: float, schedule: Data) -> None:
+    def hear(self, t: float, schedule: Schedule) -> None:
         """Open a round that `start` will answer."""
         assert self.view is not None
         self.view.advance(t, schedule)
         self.round, self.asked = schedule["round"], True
 
-    def rehearse(self, t: float, schedule: Data, allocate: Data) -> None:
+    def rehearse(self, t: float, schedule: Schedule, allocate: Allocate) -> None:
         """Let the policy decide a round whose outcome, `allocate`, is settled already."""
         assert self.view is not None
         self.hear(t, schedule)
@@ -74,12 +87,12 @@ class Scheduler(Component):
     def _answer_open_round(self) -> list[Message]:
         return self.consult() if self.asked and not self._stepping else []
 
-    def on_refused(self, t: float, refusal: Data) -> list[Message]:
+    def on_refused(self, t: float, refusal: Refusal) -> list[Message]:
         assert self.view is not None
         self.view.refuse(refusal["reasons"])
         return []
 
-    def on_end(self, t: float, payload: Data) -> list[Message]:
+    def on_end(self, t: float, payload: End) -> list[Message]:
         self.asked = False
         return []
 
@@ -108,10 +121,14 @@ class Scheduler(Component):
                 allocate = {job: validate_entry(job, entry) for job, entry in allocate.items()}
             else:
                 allocate = dict(allocate)
-            payload = {"round": self.round, "allocate": allocate, "wall": wall_time}
+            payload: DecisionPayload = {
+                "round": self.round,
+                "allocate": allocate,
+                "wall": wall_time,
+            }
             extras = (decision.wake_at, decision.resize, decision.log, decision.counters)
             if extras != (None, None, None, None):
-                payload |= validate_extras(dict(zip(_EXTRAS, extras, strict=True)))
+                payload = {**payload, **validate_extras(dict(zip(_EXTRAS, extras, strict=True)))}
         except (ValueError, AttributeError) as error:
             raise PolicyError(
                 f"the policy {self._label} made a malformed decision: {error}"
@@ -129,8 +146,7 @@ class Scheduler(Component):
             return {}
         return {
             "view": self.view and self.view.snapshot(),
-            "round": self.round,
-            "asked": self.asked,
+            **self.saved.export(self),
             "policy": remembered,
             "random": export_stream(self.policy.random),
         }
@@ -138,7 +154,7 @@ class Scheduler(Component):
     def restore(self, state: Data) -> None:
         """A policy that saved nothing is left as it is: rebuild it first."""
         self.view = state["view"] and View.restored(state["view"])
-        self.round, self.asked = state["round"], state["asked"]
+        self.saved.restore(self, state)
         if state["policy"] is not None:
             with users_code(f"restoring the policy {self._label}"):
                 self.policy.restore(state["policy"])

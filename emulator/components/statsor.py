@@ -4,17 +4,24 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from emulator.engine.records import Batches, RunEnd, with_named_rows
 from emulator.hub.message import FAILED, HUB, STATSOR, TIMER, Component, Message
+from emulator.hub.payloads import Status
 from emulator.outputs.figures import Figures
 from emulator.outputs.sink import Sink
+from emulator.protocol import Checkpoint, Reached
 from emulator.support.data import Data, pack
 from emulator.support.errors import RunError
+from emulator.support.saved import Nested, Saved
 
 PROGRESS_SECONDS = 0.1
 
 
 class Statsor(Component):
     name = STATSOR
+    saved = Saved(
+        figures=Nested("_figures"), by_hand="_began", rebuilt="_sink _clock _reported_at _closed"
+    )
 
     def __init__(
         self, figures: Figures, sink: Sink, clock: Callable[[], float] = time.monotonic
@@ -24,8 +31,8 @@ class Statsor(Component):
         self._began = self._reported_at = clock()
         self._closed = False
 
-    def on_records(self, t: float, records: Data) -> list[Message]:
-        for batch in records["batches"]:
+    def on_records(self, t: float, records: Batches) -> list[Message]:
+        for batch in map(with_named_rows, records["batches"]):
             self._sink.write(batch)
             self._figures.add_jobs(batch.get("jobs", ()))
             if slot := batch.get("slot"):
@@ -38,39 +45,53 @@ class Statsor(Component):
         self._sink.publish_slots()
         if self._clock() - self._reported_at < PROGRESS_SECONDS:
             return []
-        return [self._report(t, self._figures.progress())]
+        last = self._figures.last_slot
+        return [self._report(t, {"running": last["running"], "backlog": last["backlog"]})]
 
-    def on_reached(self, t: float, reached: Data) -> list[Message]:
-        status = self._figures.progress() | reached
+    def on_reached(self, t: float, reached: Reached) -> list[Message]:
+        status: Status = {
+            "next": reached["next"],
+            "round": reached["round"],
+            "running": reached["running"],
+            "backlog": reached["backlog"],
+        }
         return [self._report(t, status), (t, STATSOR, TIMER, "reached", reached)]
 
-    def on_checkpoint(self, t: float, states: Data) -> list[Message]:
+    def on_checkpoint(self, t: float, states: Checkpoint) -> list[Message]:
         if self._closed:
             return []
-        self._sink.save({**states, "time": t, self.name: pack(self.snapshot())})
-        return [(t, STATSOR, TIMER, "reached", {"next": states["next"], "saved": True})]
+        self._sink.save({**states, "time": t, "statsor": pack(self.snapshot())})
+        reached = Reached(
+            next=states["next"],
+            round=states["round"],
+            running=states["running"],
+            backlog=states["backlog"],
+            saved=True,
+        )
+        return [(t, STATSOR, TIMER, "reached", reached)]
 
-    def on_end(self, t: float, end: Data) -> list[Message]:
+    def on_end(self, t: float, end: RunEnd) -> list[Message]:
         if self._closed:
             return []
         self._closed = True
         if "batches" in end:
             with suppress(RunError):  # the sink remembers it, and the summary is still worth trying
-                self.on_records(t, end)
+                self.on_records(t, {"batches": end["batches"], "pace": end.get("pace")})
         if self._sink.failure and end["status"] != FAILED:
             end = {**end, "status": FAILED, "reason": self._sink.failure}
         summary = self._figures.summary(end, self._clock() - self._began)
         self._sink.close(summary)
         return [(t, STATSOR, HUB, "closed", summary)]
 
-    def _report(self, t: float, status: Data) -> Message:
+    def _report(self, t: float, status: Status) -> Message:
         self._reported_at = self._clock()
         self._sink.flush()
-        return (t, STATSOR, HUB, "status", {**status, "time": t})
+        whole: Status = {**status, "time": t, "accounted": self._figures.accounted}
+        return (t, STATSOR, HUB, "status", whole)
 
     def snapshot(self) -> Data:
-        return {"figures": self._figures.snapshot(), "runtime": self._clock() - self._began}
+        return {**super().snapshot(), "runtime": self._clock() - self._began}
 
     def restore(self, state: Data) -> None:
-        self._figures.restore(state["figures"])
+        super().restore(state)
         self._began = self._clock() - state["runtime"]

@@ -3,9 +3,13 @@
 import math
 import time
 from collections.abc import Callable
+from typing import cast
 
+from emulator.engine.records import Anchor, Stop
 from emulator.hub.message import HUB, PROGRESSOR, TIMER, Component, Message
-from emulator.support.data import Data
+from emulator.hub.payloads import Grant, Status
+from emulator.protocol import Checkpoint, PaceRequest, Reached
+from emulator.support.saved import Saved
 
 GRANT_SECONDS = 0.05
 MOST_STEPS = 4096
@@ -20,6 +24,12 @@ class Timer(Component):
     """
 
     name = TIMER
+    saved = Saved(
+        running="_running",
+        next="_next",
+        rebuilt="""_speed _limit _clock _paused _decision_waits _anchor _released _granted_at _steps
+            _checkpoint_interval _checkpoint_at""",
+    )
 
     def __init__(
         self,
@@ -37,8 +47,8 @@ class Timer(Component):
         super().__init__()
         self._speed, self._limit, self._clock = speed, limit, clock
         self._running = self._paused = self._decision_waits = False
-        self._anchor: tuple[float, float] | None = None
-        """A wall time and the emulated time due then. Every deadline counts from this."""
+        self._anchor: Anchor | None = None
+        """Every deadline counts from this."""
         self._next: float | None = None
         """The time of the next event, or None while a grant is under way."""
         self._released = paced_from
@@ -54,7 +64,7 @@ class Timer(Component):
         self._running, self._next, self._released = True, t, max(t, self._released)
         return [self._status(), *self._release()]
 
-    def on_reached(self, t: float, payload: Data) -> list[Message]:
+    def on_reached(self, t: float, payload: Reached) -> list[Message]:
         if not self._running:
             return []
         now = self._clock()
@@ -67,7 +77,7 @@ class Timer(Component):
             quick = took < GRANT_SECONDS
             self._steps = min(MOST_STEPS, self._steps * 2) if quick else max(1, self._steps // 2)
             if now >= self._checkpoint_at:
-                return [(t, TIMER, PROGRESSOR, "checkpoint", payload)]
+                return [(t, TIMER, PROGRESSOR, "checkpoint", cast(Checkpoint, payload))]
         self._next = payload["next"]
         return self._release()
 
@@ -79,58 +89,51 @@ class Timer(Component):
     def on_alarm(self, t: float, payload: None) -> list[Message]:
         return self._release()
 
-    def on_pace(self, t: float, pace: Data) -> list[Message]:
+    def on_pace(self, t: float, pace: PaceRequest) -> list[Message]:
         if self._next is not None:
             self._released = max(self._released, min(self._present(), self._next))
-        if "speed" in pace:
-            self._speed = None if pace["speed"] == "max" else pace["speed"]
+        if speed := pace.get("speed"):
+            self._speed = None if speed == "max" else speed
         self._paused, self._anchor, self.alarm = pace["paused"], None, None
         return [(t, TIMER, HUB, "sleeping", None), self._status(), *self._release()]
 
-    def on_stop(self, t: float, stop: Data) -> list[Message]:
+    def on_stop(self, t: float, stop: Stop) -> list[Message]:
         present = self._present() if self._running and self._speed else 0.0
         self._running, self._next, self.alarm = False, None, None
         return [(present, TIMER, PROGRESSOR, "stop", stop)]
 
     def _status(self) -> Message:
-        status = {"speed": self._speed or "max", "paused": self._paused, "anchor": None}
+        status: Status = {"speed": self._speed or "max", "paused": self._paused, "anchor": None}
         return (self._released, TIMER, HUB, "status", status)
 
     def _present(self) -> float:
-        if self._anchor is None or self._speed is None:
+        if self._anchor is None:
             return self._released
-        wall, emulated = self._anchor
-        return max(self._released, emulated + (self._clock() - wall) * self._speed)
+        wall, emulated, speed = self._anchor
+        return max(self._released, emulated + (self._clock() - wall) * speed)
 
     def _release(self) -> list[Message]:
         t, messages = self._next, list[Message]()
         if t is None or t > self._limit or self._paused:
             return []
-        grant: Data = {"horizon": self._limit, "steps": self._steps, "pace": None, "decide": False}
+        grant: Grant = {"horizon": self._limit, "steps": self._steps, "pace": None, "decide": False}
         if self._speed is not None and self._anchor is None and t < self._released:
             grant["horizon"] = self._released
         elif self._speed is not None:
             if self._anchor is None:
-                self._anchor = (self._clock(), self._released)
-                anchor = {"anchor": [*self._anchor, self._speed], "next": t}
+                self._anchor = Anchor(self._clock(), self._released, self._speed)
+                anchor: Status = {"anchor": self._anchor, "next": t}
                 messages.append((self._released, TIMER, HUB, "status", anchor))
-            wall, emulated = self._anchor
-            deadline = wall + (t - emulated) / self._speed
+            deadline = self._anchor.wall + (t - self._anchor.emulated) / self._speed
             due = self._clock() >= deadline
             if not due and not self._decision_waits:
                 self.alarm = deadline
                 return [*messages, (self._released, TIMER, HUB, "sleeping", deadline)]
             self._released = max(self._present(), t) if due else self._present()
-            grant |= {"horizon": self._released, "pace": [wall, emulated, self._speed]}
+            grant |= {"horizon": self._released, "pace": self._anchor}
             t = min(t, self._released)
             messages.append((t, TIMER, HUB, "sleeping", None))
         grant["decide"] = self._decision_waits
         self._next, self.alarm, self._decision_waits = None, None, False
         self._granted_at = self._clock()
         return [*messages, (t, TIMER, PROGRESSOR, "advance", grant)]
-
-    def snapshot(self) -> Data:
-        return {"running": self._running, "next": self._next}
-
-    def restore(self, state: Data) -> None:
-        self._running, self._next = state["running"], state["next"]

@@ -1,14 +1,17 @@
 """The `[cluster]` table."""
 
+from collections import Counter
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from emulator.config.fields import FilePath, key_error, setting
 from emulator.config.power import PowerKeys
+from emulator.support.errors import excerpt
 
 MOST_NODES = 1_000_000
 _MOST_CAPACITY = 1e9
+_ENGINE_LABELS = frozenset({"power", "pool", "cost", "slowdown"})
 
 
 class Hardware(PowerKeys):
@@ -28,6 +31,15 @@ class Hardware(PowerKeys):
     )
     gpu_type: str | None = setting(None, "The GPUs' model, which a job may ask for")
     speed: float | None = setting(None, "How fast work advances here; 1 if left out", "×", gt=0)
+    features: list[str] | None = setting(None, "Words that describe it, for a scheduler to read")
+    labels: dict[str, str] | None = setting(None, 'The same as keys and values: { zone = "a" }')
+
+    @field_validator("labels")
+    @classmethod
+    def _own_labels(cls, labels: dict[str, str] | None) -> dict[str, str] | None:
+        for key in _ENGINE_LABELS.intersection(labels or ()):
+            raise ValueError(f"the engine sets the label {key}; choose another key")
+        return labels
 
 
 class NodeGroup(Hardware):
@@ -35,6 +47,13 @@ class NodeGroup(Hardware):
 
     nodes: int = setting(..., "Nodes in the group", ge=1, le=MOST_NODES)
     name: str | None = setting(None, "A label for the group")
+    names: list[str] | None = setting(None, "The names of its nodes; left out, node0, node1, ...")
+
+    @model_validator(mode="after")
+    def _one_name_each(self) -> Self:
+        if self.names is not None and len(self.names) != self.nodes:
+            raise key_error("names", f"has {len(self.names)} names for {self.nodes} nodes")
+        return self
 
 
 class ClusterParams(Hardware):
@@ -60,6 +79,9 @@ class ClusterParams(Hardware):
 
     @model_validator(mode="after")
     def _sized_once(self) -> Self:
+        names = Counter(name for group in self.groups for name in group.names or ())
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise key_error("groups", f"two nodes are called {excerpt(repeated[0])}")
         if self.node_list and self.infer:
             raise key_error("infer", "give either this or cluster.node_list, not both")
         if self.node_list or self.infer:

@@ -1,22 +1,23 @@
 cimport cython
 
 from emulator.engine.job cimport Job
+from emulator.engine.subscription cimport Subscription
 
-cdef class News:
-    cdef object _ledger, _hidden_on
-    cdef public object traits
-    cdef public frozenset triggers
-    cdef public bint oracle, fills_estimates, only_when_waiting, fixed_sizes, observes
-    cdef public bint revealed_truth, head_of_line, blocked, due
+cdef class PendingChanges:
+    cdef object _ledger, _options, _hidden_on
+    cdef public object annotators
+    cdef public Subscription subscription
+    cdef public bint revealed_truth, blocked, due
     cdef public dict arrived, changed, moved
     cdef public list finished, finished_at
     cdef public set nodes
 
     cpdef trigger(self, event)
-    cpdef job_finished(self, Job job, time)
+    cpdef job_ended(self, Job job, time)
+    @cython.locals(schedule=dict)
     cpdef dict round(self, number)
     cdef dict _describe(self, Job job)
     @cython.locals(job=Job)
     cdef list _updates(self)
 
-cdef dict _measurements(Job job)
+cdef _measure(Job job, dict into)

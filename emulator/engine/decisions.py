@@ -1,20 +1,16 @@
 """Checking a scheduler's decision, and applying it whole or not at all."""
 
-from collections import Counter
-
 from emulator.cluster.ledger import Ledger, Shares
-from emulator.cluster.nodes import OFF, UP
-from emulator.cluster.placers import span
 from emulator.cluster.shape import Placement, Shape, as_placement
 from emulator.engine.job import Job
 from emulator.engine.world import World
-from emulator.support.data import Data
+from emulator.protocol import Allocate, DecisionPayload, Entry, Reason
 from emulator.support.errors import excerpt
 
 Move = tuple[Job, Placement]
 
 
-def apply_decision(world: World, decision: Data) -> list[Data]:
+def apply_decision(world: World, decision: DecisionPayload) -> list[Reason]:
     """Returns the reasons for refusing a well-formed decision; with none, it has been applied."""
     resize = decision.get("resize")
     if resize is None:
@@ -23,35 +19,25 @@ def apply_decision(world: World, decision: Data) -> list[Data]:
     if not 1 <= resize <= most:
         limit = f"the cluster can have 1 to {most} nodes (cluster.max_nodes)"
         return [_reason(None, "bad_resize", f"cannot resize to {resize}: {limit}")]
-    changes = resized_states(world.ledger, resize)
-    before = {node: world.nodes[node].state for node in changes}
-    for node, state in changes.items():
-        world.ledger.set_state(node, state)
+    switched = world.ledger.switched_by_resize(resize)
+    for node in switched:
+        world.ledger.set_member(node, node < resize)
     reasons = _allocate(world, decision["allocate"])
-    for node, state in changes.items():
+    for node in switched:
         if reasons:
-            world.ledger.set_state(node, before[node])
+            world.ledger.set_member(node, node >= resize)
         else:
-            world.set_state(node, state)
+            world.set_member(node, node < resize)
     return reasons
 
 
-def resized_states(ledger: Ledger, size: int) -> dict[int, str]:
-    """The nodes that a resize switches on or off, with their new states."""
-    return {
-        node.id: UP if node.id < size else OFF
-        for node in ledger.nodes
-        if (node.state == OFF) == (node.id < size)
-    }
-
-
-def _allocate(world: World, allocate: Data) -> list[Data]:
-    reasons: list[Data] = []
+def _allocate(world: World, allocate: Allocate) -> list[Reason]:
+    reasons: list[Reason] = []
     moves: list[Move] = []
-    configured: list[tuple[Job, Data]] = []
+    configured: list[tuple[Job, Entry]] = []
     for name, entry in allocate.items():
         job = world.jobs.get(name)
-        if job is None or not job.visible:
+        if job is None or job.hold is not None:
             reasons.append(_reason(name, "unknown_job", f"no job {excerpt(name)} is active"))
             continue
         kind, placement = job.kind, entry["placement"]
@@ -60,8 +46,8 @@ def _allocate(world: World, allocate: Data) -> list[Data]:
         moved = placement != job.placement
         problem = None
         if moved and placement and not (job.placement and kind.trims(job, placement)):
-            problem = _objection(world.ledger, job.shape, placement)
-        if problem := problem or kind.objection(job, placement, entry):
+            problem = _refusal_reason(world.ledger, job.shape, placement)
+        if problem := problem or kind.refusal_reason(job, placement, entry):
             reasons.append(_reason(name, *problem))
             continue
         if len(entry) > 1 and not kind.entry_keys.isdisjoint(entry):
@@ -80,7 +66,7 @@ def _allocate(world: World, allocate: Data) -> list[Data]:
     return reasons
 
 
-def _objection(ledger: Ledger, shape: Shape, placement: Placement) -> tuple[str, str] | None:
+def _refusal_reason(ledger: Ledger, shape: Shape, placement: Placement) -> tuple[str, str] | None:
     roles, up = shape.roles, ledger.up
     if len(placement) == 1 and shape.plain and len(roles) == 1:  # by far the commonest case
         node, role, count = placement[0]
@@ -103,31 +89,20 @@ def _objection(ledger: Ledger, shape: Shape, placement: Placement) -> tuple[str,
         if not limits.min <= count <= limits.max:
             allowed = limits.min if limits.min == limits.max else f"{limits.min} to {limits.max}"
             return "bad_count", f"{count} tasks of role {role}; it takes {allowed}"
-    return (
-        None if shape.plain else _broken_constraint(ledger, shape, placement, sum(counts.values()))
-    )
+    violation = None if shape.plain else _violation(ledger, shape, placement)
+    return ("constraint", violation) if violation else None
 
 
-def _broken_constraint(
-    ledger: Ledger, shape: Shape, placement: Placement, tasks: int
-) -> tuple[str, str] | None:
-    nodes = span(placement)
-    if shape.max_nodes and nodes > shape.max_nodes:
-        return "constraint", f"it may span {shape.max_nodes} nodes, not {nodes}"
-    if nodes == tasks and not shape.gpu_types:  # one task a node is within any `per_node`
-        return None
-    on_node: Counter[tuple[int, str]] = Counter()
+def _violation(ledger: Ledger, shape: Shape, placement: Placement) -> str | None:
+    on_node: dict[tuple[int, str], int] = {}
     for node, role, count in placement:
-        if nodes < len(placement):
-            count = on_node[node, role] = on_node[node, role] + count
-        if count > shape.roles[role].per_node:
-            return "constraint", f"a node may hold {shape.roles[role].per_node} of role {role}"
-        if shape.gpu_types and ledger.nodes[node].gpu_type not in shape.gpu_types:
-            return "constraint", f"node {node} has no GPU of type {sorted(shape.gpu_types)}"
-    return None
+        on_node[node, role] = tasks = on_node.get((node, role), 0) + count
+        if tasks > shape.roles[role].per_node:
+            return f"a node may hold {shape.roles[role].per_node} of role {role}"
+    return shape.constraints.violation(placement, ledger.nodes)
 
 
-def _book(ledger: Ledger, moves: list[Move]) -> list[Data]:
+def _book(ledger: Ledger, moves: list[Move]) -> list[Reason]:
     """Book all releases, then all grants; undo them if any node would be over its capacity."""
     released: list[tuple[Job, Shares | None]] = []
     for job, _ in moves:
@@ -149,5 +124,5 @@ def _book(ledger: Ledger, moves: list[Move]) -> list[Data]:
     return reasons
 
 
-def _reason(job: str | None, code: str, message: str) -> Data:
+def _reason(job: str | None, code: str, message: str) -> Reason:
     return {"job": job, "code": code, "message": message}

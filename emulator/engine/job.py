@@ -4,32 +4,28 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from emulator.cluster.shape import Placement, Shape, as_placement
-from emulator.support.data import Data, attributes, set_attributes
+from emulator.engine.lifecycle import HELD, NEW, QUEUED, RUNNING, STALLED, STARTING, Hold, JobState
+from emulator.protocol import JobSpec as JobSpec
+from emulator.support.data import Data
 
 if TYPE_CHECKING:
     from emulator.engine.kind import Kind
-
-JobSpec = Data
-"""A job as a workload gives it: `id`, `kind`, `submit`, and the fields of its kind.
-
-`tenant`, `priority` and `estimate` are optional for every kind.
-"""
 
 
 class Job:
     """Work that advances at `rate` until `done` reaches `work`.
 
-    A kind may subclass it with further `__slots__`. Snapshots save every slot, so each holds
-    plain data, apart from those named in `derived`, which `Kind.create` rebuilds.
+    A kind may subclass it with further `__slots__`. A checkpoint holds each slot under its name,
+    so each has plain data, apart from those named in `derived`, which `Kind.create` rebuilds.
     """
 
     __slots__ = (
         "cpu_seconds",
         "cpus",
-        "delayed",
         "done",
         "gpu_seconds",
         "gpus",
+        "hold",
         "id",
         "kind",
         "order",
@@ -44,10 +40,10 @@ class Job:
         "stall_time",
         "stalled_gpu_seconds",
         "started",
+        "state",
         "submitted",
         "tasks",
         "timer",
-        "visible",
         "wait",
         "work",
     )
@@ -62,16 +58,15 @@ class Job:
         self.submitted: float = spec["submit"]
         self.order = 0
         """Its position among all submissions."""
-        self.visible = True
-        """Whether the scheduler is told of it."""
+        self.state: JobState = NEW
+        self.hold: Hold | None = None
+        """Who keeps it from the scheduler. Only the `Census` changes this and `state`."""
         self.placement: Placement = ()
         self.tasks = 0
         self.gpus = self.cpus = 0.0
         self.started: float | None = None
         self.placed_at: float | None = None
         self.restarts = 0
-        self.delayed = False
-        """Whether it is sitting out a start or restart delay."""
         self.timer = 0
         self.rate = 0.0
         self.since: float = self.submitted
@@ -80,7 +75,27 @@ class Job:
         self.wait = self.stall_time = self.run_time = 0.0
         self.gpu_seconds = self.stalled_gpu_seconds = self.cpu_seconds = 0.0
 
+    @property
+    def visible(self) -> bool:
+        """Whether the scheduler is told of it. `Kind.create` may clear this."""
+        return self.hold is None
+
+    @visible.setter
+    def visible(self, visible: bool) -> None:
+        if self.state is not NEW:
+            raise RuntimeError(f"job {self.id} has arrived, so only World.reveal can show it")
+        self.hold = None if visible else Hold(self.kind.name, "its kind places it")
+
+    @property
+    def delayed(self) -> bool:
+        """Whether it is sitting out a start or restart delay."""
+        return self.state is STARTING
+
     def settle(self, now: float) -> None:
+        """The former name of `accrue`."""
+        self.accrue(now)
+
+    def accrue(self, now: float) -> None:
         """Bring `done` and the totals up to `now`."""
         elapsed = now - self.since
         if not elapsed:
@@ -99,18 +114,33 @@ class Job:
         self.cpu_seconds += elapsed * self.cpus
 
     def done_at(self, now: float) -> float:
+        """The work done by `now`, at its present rate."""
         return self.done + (now - self.since) * self.rate
 
     def snapshot(self) -> Data:
         job_class: type = type(self)
-        return attributes(self, _saved_slots(job_class))
+        state = {name: getattr(self, name) for name in saved_slots(job_class)}
+        return {**state, "visible": self.visible, "delayed": self.delayed, "hold": self.hold}
 
     def restore(self, state: Data) -> None:
-        set_attributes(self, state)
+        """Take over a snapshot. The job stays NEW until it enters `saved_state`."""
+        job_class: type = type(self)
+        for name in saved_slots(job_class):
+            setattr(self, name, state[name])
         self.placement = as_placement(self.placement)
+        if state.get("hold"):
+            self.hold = Hold(*state["hold"])
+        elif state["visible"] != self.visible:  # version 0.1 did not say who holds it
+            self.hold = None if state["visible"] else Hold("holds", "it is held")
+
+    def saved_state(self, state: Data) -> JobState:
+        if not self.placement:
+            return QUEUED if self.hold is None else HELD
+        return STARTING if state["delayed"] else RUNNING if self.rate else STALLED
 
 
 @cache
-def _saved_slots(job_class: Any) -> tuple[str, ...]:
+def saved_slots(job_class: Any) -> tuple[str, ...]:
     slots = (name for base in job_class.__mro__ for name in getattr(base, "__slots__", ()))
-    return tuple(name for name in slots if name not in ("kind", "shape", *job_class.derived))
+    apart = ("kind", "shape", "state", "hold", *job_class.derived)
+    return tuple(name for name in slots if name not in apart)

@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from emulator.cluster.shape import Placement
 from emulator.config.schema import Params
-from emulator.engine.job import Job, JobSpec
+from emulator.engine.job import Job
+from emulator.engine.lifecycle import COMPLETED
 from emulator.engine.service import Service
-from emulator.support.data import Data
+from emulator.protocol import Fields, Observed
 
 AnyJob = TypeVar("AnyJob", bound=Job)
 
@@ -24,37 +25,43 @@ class Kind(Service, ABC, Generic[AnyJob]):
         return True
 
     @abstractmethod
-    def create(self, spec: JobSpec) -> AnyJob:
-        """Build the job, with a shape from `World.shape`. Also called to restore a snapshot."""
+    def create(self, spec: Any) -> AnyJob:
+        """Build the job, with a shape from `World.shape`. Also called to restore a snapshot.
 
-    def unfit(self, job: AnyJob) -> str | None:
+        Give `spec` the type of the kind's own `JobSpec`, and likewise `entry` below.
+        """
+
+    def rejection_reason(self, job: AnyJob) -> str | None:
         """Why the job could never run on this cluster, if so."""
-        return self.world.shapes.why_unfit(job.shape, self.world.news.fixed_sizes)
+        return self.world.shapes.why_unfit(job.shape, self.world.subscription.fixed_sizes)
 
     # What the scheduler sees.
 
-    def declare(self, job: AnyJob) -> Data | None:
+    def declare(self, job: AnyJob) -> Fields | None:
         """Further fields of the job on the wire, which never change."""
         return None
 
-    def observe(self, job: AnyJob) -> Data:
+    def observe(self, job: AnyJob) -> Fields:
         """The job's `observed`, as a new dict. Sent again, whole, after `World.touch`.
 
         It must change nothing: how often it is called depends on the scheduler.
         """
-        return {"progress": [job.done, job.since, job.rate]}
+        observed: Observed = {"progress": [job.done, job.since, job.rate]}
+        return observed
 
-    def truth(self, job: AnyJob) -> Data:
+    def truth(self, job: AnyJob) -> Fields:
         """What only an oracle sees."""
         return {}
 
     # What the scheduler decides.
 
-    def objection(self, job: AnyJob, placement: Placement, entry: Data) -> tuple[str, str] | None:
+    def refusal_reason(
+        self, job: AnyJob, placement: Placement, entry: Any
+    ) -> tuple[str, str] | None:
         """A code and a message to refuse the entry with. Its values come from outside."""
         return None
 
-    def configure(self, job: AnyJob, entry: Data) -> None:
+    def configure(self, job: AnyJob, entry: Any) -> None:
         """Take the `entry_keys` of an accepted entry, before its placement is applied."""
 
     def equivalent(self, placement: Placement, other: Placement) -> bool:
@@ -75,6 +82,7 @@ class Kind(Service, ABC, Generic[AnyJob]):
         return self.restart_delay(job) if job.restarts else self.world.start_delay
 
     def restart_delay(self, job: AnyJob) -> float:
+        """The seconds that the job loses at each placement but its first."""
         return self.world.restart_delay
 
     def run(self, job: AnyJob) -> None:
@@ -83,7 +91,7 @@ class Kind(Service, ABC, Generic[AnyJob]):
 
     def reached(self, job: AnyJob) -> None:
         """The job's work is done, or the `due` time of `World.set_rate` has come."""
-        self.world.finish(job)
+        self.world.end(job, COMPLETED)
 
     # Faults.
 

@@ -3,18 +3,37 @@
 from emulator.cluster.ledger import UNLIMITED
 from emulator.cluster.nodes import RESOURCES
 from emulator.cluster.shape import UNIT
+from emulator.engine.lifecycle import RUNNING, STARTING
+from emulator.engine.records import MeterTotals, SlotRecord
 from emulator.engine.world import World
-from emulator.support.data import Data, attributes, set_attributes
+from emulator.support.data import Data
+from emulator.support.saved import Saved
 
 SAMPLES_PER_SLOT = 8
-_SAVED = (
-    *("slot", "slot_start", "slot_end", "advanced", "_next_sample", "_sampled", "_task_samples"),
-    *("_used", "_offered", "_run_used", "_run_offered", "_size", "_sized_at", "_on_offer"),
-    *("_node_seconds", "_delay_seconds", "_submitted_before"),
-)
 
 
 class Meter:
+    saved = Saved(
+        slot="slot",
+        slot_start="slot_start",
+        slot_end="slot_end",
+        advanced="advanced",
+        _next_sample="_next_sample",
+        _sampled="_sampled",
+        _task_samples="_task_samples",
+        _used="_used",
+        _offered="_offered",
+        _run_used="_run_used",
+        _run_offered="_run_offered",
+        _size="_size",
+        _sized_at="_sized_at",
+        _on_offer="_on_offer",
+        _node_seconds="_node_seconds",
+        _delay_seconds="_delay_seconds",
+        _submitted_before="_submitted_before",
+        rebuilt="_world _length _samplers _closers _resources _pools",
+    )
+
     def __init__(self, world: World) -> None:
         self._world = world
         self._length = world.params.clock.slot
@@ -49,10 +68,10 @@ class Meter:
             self._used[index] += (pool.used - pool.held) * elapsed
         if world.ledger.size != self._size:
             self._count_capacity()
-        if world.advancing:
+        if world.census.counts[RUNNING]:
             self.advanced = True
-        if world.delayed:
-            self._delay_seconds += world.delayed * elapsed
+        if starting := world.census.counts[STARTING]:
+            self._delay_seconds += starting * elapsed
         while time >= self._next_sample:
             if world.tasks:
                 self._task_samples.append(world.tasks)
@@ -69,12 +88,12 @@ class Meter:
         world = self._world
         return world.now == self.slot_start and world.submitted == self._submitted_before
 
-    def close_slot(self) -> Data:
+    def close_slot(self, wall_decision: float, complete: bool) -> SlotRecord:
         """The slot's figures. The next slot begins."""
         world = self._world
         self._count_capacity()
         submitted = min(world.submitted, world.reported)
-        figures = {
+        figures: SlotRecord = {
             "timeslot": self.slot,
             "time": world.now,
             "submitted": submitted,
@@ -85,6 +104,8 @@ class Meter:
             "tasks": self._task_samples,
             "delay_seconds": self._delay_seconds,
             "extras": {key: value for close in self._closers for key, value in close().items()},
+            "wall_decision": wall_decision,
+            "complete": complete,
         }
         for index, _ in self._pools:
             self._run_used[index] += self._used[index]
@@ -97,7 +118,7 @@ class Meter:
         self.slot_end = self.slot * self._length
         return figures
 
-    def totals(self) -> Data:
+    def totals(self) -> MeterTotals:
         """Figures for the slots closed so far."""
         return {
             "utilisation": self._shares(self._run_used, self._run_offered),
@@ -122,7 +143,7 @@ class Meter:
         return shares
 
     def snapshot(self) -> Data:
-        return attributes(self, _SAVED)
+        return self.saved.export(self)
 
     def restore(self, state: Data) -> None:
-        set_attributes(self, state)
+        self.saved.restore(self, state)

@@ -1,80 +1,172 @@
-"""What has happened since the Statsor was last told."""
+"""The records of what happens in a run, as the Progressor sends them to the Statsor."""
 
-from typing import Any
+from typing import NamedTuple, NotRequired, TypedDict
 
-from emulator.cluster.shape import Placement
-from emulator.engine.job import Job
-from emulator.support.data import Data, attributes, set_attributes
-
-COMPLETED, UNFINISHED, REJECTED = "completed", "unfinished", "rejected"
-
-JOB_COLUMNS = (
-    "id",
-    "kind",
-    "status",
-    "submitted",
-    "started",
-    "finished",
-    "jct",
-    "wait",
-    "run_time",
-    "stall_time",
-    "restarts",
-    "gpu_seconds",
-    "cpu_seconds",
-    "gpus",
-    "shape",
-    "tenant",
-    "reason",
+from emulator.protocol import (
+    Allocate,
+    DecisionExtras,
+    Fields,
+    Hello,
+    NodeDescription,
+    Placement,
+    ShapeDescription,
 )
-ALLOCATION_COLUMNS = ("time", "job", "cause", "gpus", "shape", "placement")
-_LISTS = ("jobs", "allocations", "cluster", "log", "journal")
+from emulator.support.data import Data
 
 
-class Records:
-    def __init__(self) -> None:
-        self.jobs: list[tuple[Any, ...]] = []
-        """The values of `JOB_COLUMNS`, then a dict of further columns or None."""
-        self.allocations: list[tuple[float, str, str, float, int, Placement]] = []
-        self.cluster: list[Data] = []
-        self.log: list[Data] = []
-        self.journal: list[tuple[Any, ...]] = []
+class JobRecord(NamedTuple):
+    """A row of `jobs.csv`."""
 
-    def add_job(
-        self, job: Job, status: str, finished: float | None, reason: str, extras: Data | None
-    ) -> None:
-        self.jobs.append(
-            (
-                job.id,
-                job.kind.name,
-                status,
-                job.submitted,
-                job.started,
-                finished,
-                None if finished is None else finished - job.submitted,
-                job.wait,
-                job.run_time,
-                job.stall_time,
-                job.restarts,
-                job.gpu_seconds,
-                job.cpu_seconds,
-                job.shape.gpus,
-                job.shape.id,
-                job.spec.get("tenant", ""),
-                reason,
-                extras,
-            )
-        )
+    id: str
+    kind: str
+    status: str
+    submitted: float
+    started: float | None
+    finished: float | None
+    jct: float | None
+    wait: float
+    run_time: float
+    stall_time: float
+    restarts: int
+    gpu_seconds: float
+    cpu_seconds: float
+    gpus: float
+    shape: int
+    tenant: str
+    reason: str
+    extras: Fields | None = None
+    """The columns of its kind and of the services."""
 
-    def drain(self) -> Data:
-        """The lists that are not empty, by name; each starts anew."""
-        drained = {name: rows for name, rows in self.snapshot().items() if rows}
-        for name in drained:
-            setattr(self, name, [])
-        return drained
 
-    def snapshot(self) -> Data:
-        return attributes(self, _LISTS)
+class AllocationRecord(NamedTuple):
+    """A row of `allocations.csv`."""
 
-    def restore(self, state: Data) -> None:
-        set_attributes(self, state)
+    time: float
+    job: str
+    cause: str
+    gpus: float
+    shape: int
+    placement: Placement
+
+
+JOB_COLUMNS = JobRecord._fields[:-1]
+ALLOCATION_COLUMNS = AllocationRecord._fields
+
+
+class NodeRecord(TypedDict):
+    time: float
+    node: NodeDescription
+
+
+class HeldRecord(TypedDict):
+    time: float
+    on: int
+    held: dict[str, float]
+
+
+class ShapeRecord(ShapeDescription):
+    time: float
+
+
+ClusterRecord = NodeRecord | HeldRecord | ShapeRecord
+"""A line of `cluster.jsonl`."""
+
+
+class HelloRecord(NamedTuple):
+    time: float
+    round: int
+    """Always `HELLO`."""
+    hello: Hello
+
+
+class DecisionRecord(NamedTuple):
+    time: float
+    round: int
+    allocate: Allocate
+    extras: DecisionExtras | None = None
+
+
+JournalRecord = HelloRecord | DecisionRecord
+HELLO = 0
+
+
+class SlotRecord(TypedDict):
+    """What the meter has of one timeslot."""
+
+    timeslot: int
+    time: float
+    submitted: int
+    arrival: int
+    running: int
+    backlog: int
+    utilisation: dict[str, float]
+    tasks: list[int]
+    delay_seconds: float
+    extras: Fields
+    wall_decision: float
+    complete: bool
+    """Whether the workload's last job has ended."""
+
+
+class Batch(TypedDict, total=False):
+    jobs: list[JobRecord]
+    allocations: list[AllocationRecord]
+    cluster: list[ClusterRecord]
+    log: list[Data]
+    journal: list[JournalRecord]
+    slot: SlotRecord
+
+
+class Anchor(NamedTuple):
+    """A reading of the monotonic clock, the emulated time that was due then, and the speed."""
+
+    wall: float
+    emulated: float
+    speed: float
+
+
+class Batches(TypedDict):
+    batches: list[Batch]
+    pace: Anchor | None
+
+
+class MeterTotals(TypedDict):
+    utilisation: dict[str, float]
+    capacity_seconds: dict[str, float]
+    node_seconds: float
+
+
+class RoundTotals(TypedDict):
+    scheduler: str | None
+    oracle: bool
+    decisions: int
+    refused: int
+    counters: dict[str, float]
+
+
+class Totals(MeterTotals, RoundTotals):
+    not_submitted: int
+    services: dict[str, Fields]
+
+
+class Stop(TypedDict):
+    status: str
+    reason: str
+
+
+class RunEnd(Stop):
+    """It has only the status and the reason when the Progressor itself has failed."""
+
+    totals: NotRequired[Totals]
+    batches: NotRequired[list[Batch]]
+    pace: NotRequired[Anchor | None]
+
+
+def with_named_rows(batch: Batch) -> Batch:
+    """ZeroMQ and checkpoints turn named tuples into lists. This turns them back."""
+    named = batch.copy()
+    if (jobs := batch.get("jobs")) and type(jobs[0]) is not JobRecord:
+        named["jobs"] = list(map(JobRecord._make, jobs))
+    if (moves := batch.get("allocations")) and type(moves[0]) is not AllocationRecord:
+        named["allocations"] = list(map(AllocationRecord._make, moves))
+    return named

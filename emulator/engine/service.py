@@ -6,13 +6,31 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from emulator.cluster.nodes import Node
 from emulator.config.schema import Params
 from emulator.engine.job import Job
-from emulator.support.data import Data
+from emulator.protocol import Fields
+from emulator.support.saved import Saved, Stateful
 
 if TYPE_CHECKING:
     from emulator.engine.world import World
 
 
-class Service:
+_FORMER_NAMES = {
+    "settle": "after_instant",
+    "rules_out": "arrival_rejection_reason",
+    "unfit": "rejection_reason",
+    "objection": "refusal_reason",
+}
+
+
+def _alias_former_names(cls: type) -> None:
+    """Let a subclass define, and call through `super`, either name of a renamed method."""
+    for former, present in _FORMER_NAMES.items():
+        if present in vars(cls):
+            setattr(cls, former, vars(cls)[present])
+        elif former in vars(cls):
+            setattr(cls, present, vars(cls)[former])
+
+
+class Service(Stateful):
     """Behaviour below the scheduler. A hook that is not overridden costs nothing.
 
     The constructor runs before anything is written, so it may raise `InputError`.
@@ -23,6 +41,12 @@ class Service:
     """Hooks are called on the kinds, then on the services from the lowest `order` up."""
     columns: tuple[str, ...] = ()
     """What it adds to `jobs.csv`."""
+    saved: ClassVar[Saved] = Saved(rebuilt="world")
+    """Its own state. Jobs, timers and random streams are saved for it, and are back first."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _alias_former_names(cls)
 
     def __init__(self, world: "World") -> None:
         self.world = world
@@ -38,17 +62,21 @@ class Service:
     def timer(self, data: Any) -> None:
         """A time set with `World.call_at` has come."""
 
-    def rules_out(self, job: Job) -> str | None:
+    def arrival_rejection_reason(self, job: Job) -> str | None:
         """Why an arriving job of any kind could never run. No service then hears of its arrival."""
         return None
 
     def job_submitted(self, job: Job) -> None:
-        """A job of any kind arrived. Clearing `job.visible` hides it until `World.reveal`."""
+        """A job of any kind arrived. `World.hold_back` keeps it from the scheduler."""
+
+    def annotate(self, job: Job) -> Fields | None:
+        """Further fields of a job of any kind on the wire, which never change."""
+        return None
 
     def job_moving(self, job: Job) -> None:
         """A job of any kind is about to get another placement, or to lose the one it has."""
 
-    def job_ended(self, job: Job, status: str) -> Data | None:
+    def job_ended(self, job: Job, status: str) -> Fields | None:
         """A job of any kind completed, was rejected, or is unfinished at the end of the run.
 
         Returns its values for `columns`.
@@ -61,13 +89,13 @@ class Service:
     def node_changed(self, node: Node) -> None:
         """A node's state or speed changed."""
 
-    def settle(self) -> None:
+    def after_instant(self) -> None:
         """An instant's events are over, or its decision is applied. Time has not moved on."""
 
     def sample(self, time: float) -> None:
         """One of a slot's eight sampling times. Only read: `World.now` may lag behind it."""
 
-    def close_slot(self) -> Data:
+    def close_slot(self) -> Fields:
         """A slot ends, after its completions. Returns keys for `exp-stats.txt`."""
         return {}
 
@@ -75,13 +103,12 @@ class Service:
         """Whether something is due that may let stuck jobs advance, such as a repair."""
         return False
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         """Keys for `summary.json`; a kind's go under `by_kind`."""
         return {}
 
-    def snapshot(self) -> Data:
-        """Its own state as plain data. Jobs, timers and random streams are saved for it."""
-        return {}
+    def validate(self) -> None:
+        """Assert its own invariants, for `World.validate`."""
 
-    def restore(self, state: Data) -> None:
-        """Called on a new instance, once jobs and nodes are back."""
+
+_alias_former_names(Service)

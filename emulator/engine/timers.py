@@ -8,19 +8,22 @@ from typing import Any
 from emulator.engine.job import Job
 from emulator.engine.service import Service
 from emulator.support.data import Data
+from emulator.support.saved import Saved
 
 LATE = 1 << 60
 """The rank of node changes, which follow an instant's completions."""
 
-Entry = tuple[float, int, int, Job | None, Any]
+Timer = tuple[float, int, int, Job | None, Any]
 """Time, rank, serial number, and a job or else `(service, data)`."""
 
 
 class Timers:
     """A job has at most one timer; the ones that it replaced are skipped when they surface."""
 
+    saved = Saved(serial="_serial", by_hand="heap", rebuilt="_stale")
+
     def __init__(self) -> None:
-        self.heap: list[Entry] = []
+        self.heap: list[Timer] = []
         self._serial = 0
         self._stale = 0
 
@@ -52,9 +55,18 @@ class Timers:
             self._stale -= 1
         return math.inf
 
+    def pop_due(self, now: float, below_rank: int) -> Timer | None:
+        """Take the next timer, if its time has come and its rank is low enough."""
+        if self.next_time() > now or self.heap[0][1] >= below_rank:
+            return None
+        timer = heappop(self.heap)
+        if (job := timer[3]) is not None:
+            job.timer = 0
+        return timer
+
     def snapshot(self) -> Data:
         return {
-            "serial": self._serial,
+            **self.saved.export(self),
             "entries": [
                 [time, rank, serial, job and job.id, call and [call[0].name, call[1]]]
                 for time, rank, serial, job, call in filter(_live, self.heap)
@@ -64,7 +76,7 @@ class Timers:
     def restore(
         self, state: Data, jobs: Mapping[str, Job], services: Mapping[str, Service]
     ) -> None:
-        self._serial, self._stale = state["serial"], 0
+        self.saved.restore(self, state)
         self.heap[:] = [
             (time, rank, serial, job and jobs[job], call and (services[call[0]], call[1]))
             for time, rank, serial, job, call in state["entries"]
@@ -73,6 +85,6 @@ class Timers:
         heapify(self.heap)
 
 
-def _live(entry: Entry) -> bool:
+def _live(entry: Timer) -> bool:
     job = entry[3]
     return job is None or job.timer == entry[2]

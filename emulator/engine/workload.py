@@ -1,12 +1,12 @@
 """A run's jobs, wherever they come from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from emulator.config.schema import Params
 from emulator.config.workload import WorkloadParams
-from emulator.engine.job import JobSpec
+from emulator.protocol import JobSpec
 
 FRACTIONS = "gpu_fractions"
 """Stands among a workload's `fields` when some job takes part of a GPU."""
@@ -34,13 +34,13 @@ class Workload:
 
     @classmethod
     def of(
-        cls, specs: list[JobSpec], arrival: str = "trace", distribution: str = "trace"
+        cls, specs: Iterable[JobSpec], arrival: str = "trace", distribution: str = "trace"
     ) -> "Workload":
-        """The workload of a list of specs. It sorts them by `submit`, ties staying in order."""
-        specs.sort(key=lambda spec: spec["submit"])
+        """The workload of these specs. It sorts them by `submit`, ties staying in order."""
+        specs = sorted(specs, key=lambda spec: spec["submit"])
         kinds = tuple(sorted({spec["kind"] for spec in specs}))
         fields = frozenset[str]().union(*specs)
-        if any(spec["kind"] == "rigid" and spec.get("gpus", 0) % 1 for spec in specs):
+        if any(cast(float, spec.get("gpus", 0)) % 1 for spec in specs):
             fields |= {FRACTIONS}
         return cls(lambda: iter(specs), len(specs), kinds, fields, arrival, distribution)
 

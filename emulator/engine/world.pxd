@@ -1,10 +1,11 @@
 cimport cython
 
+from emulator.cluster.ledger cimport Ledger
+from emulator.cluster.shape cimport Role
+from emulator.engine.census cimport Census
+from emulator.engine.changes cimport PendingChanges
 from emulator.engine.job cimport Job
-from emulator.cluster.ledger cimport Ledger, Pool
-from emulator.engine.changes cimport News
-from emulator.engine.records cimport Records
-from emulator.cluster.shape cimport Role, Shape
+from emulator.engine.recorder cimport Recorder
 from emulator.engine.timers cimport Timers
 
 cdef class World:
@@ -14,30 +15,31 @@ cdef class World:
     cdef public double now
     cdef public Ledger ledger
     cdef public Timers timers
-    cdef public News news
-    cdef public Records records
+    cdef public PendingChanges changes
+    cdef public Recorder records
+    cdef public Census census
     cdef public dict streams, jobs, services, kinds
-    cdef public long long reported, unaccounted, submitted, visible, waiting
-    cdef public long long placed, advancing, delayed, tasks
-    cdef public bint uniform_speed, watched
+    cdef public long long reported, submitted, outstanding, tasks
+    cdef public bint closed, uniform_speed, watched
     cdef set _touched_nodes
-    cdef list _residents, _rules_out, _on_submitted, _on_moving, _on_ended, _on_residents
-    cdef list _on_settle
+    cdef list _residents, _screens, _on_submitted, _on_moving, _on_ended, _on_residents
+    cdef list _after_instant
 
-    cpdef touch(self, Job job)
-    cpdef set_rate(self, Job job, double rate, due=*)
-    @cython.locals(role=Role, pool=Pool, count=Py_ssize_t)
-    cpdef release(self, Job job, Py_ssize_t index, cause, due)
-    cpdef finish(self, Job job, at=*)
-    cpdef reveal(self, Job job, bint in_turn=*)
+    cpdef bint is_over(self)
     @cython.locals(job=Job)
     cpdef submit(self, spec)
+    cpdef touch(self, Job job)
+    cpdef set_rate(self, Job job, double rate, due=*)
+    cpdef set_due(self, Job job, due)
+    cpdef install(self, Job job, placement, cause)
+    cpdef end(self, Job job, status, reason=*, at=*)
     @cython.locals(job=Job)
     cpdef fire(self, below_rank)
-    cpdef install(self, Job job, placement, cause)
-    cpdef settle(self)
+    cpdef after_instant(self)
+    cdef _tell_neighbours(self)
     cdef _halt(self, Job job)
-    @cython.locals(role=Role, started=Py_ssize_t)
-    cdef _rehouse(self, Job job, placement, cause)
+    @cython.locals(role=Role)
+    cdef _set_placement(self, Job job, placement, cause)
     cdef _vacate(self, Job job)
-    cdef _account(self, Job job, status, finished, reason)
+    cdef _note_nodes(self, Job job)
+    cdef _record_end(self, Job job, status, finished, reason)

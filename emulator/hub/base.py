@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from emulator.hub.message import HUB, Component, Message
+from emulator.hub.payloads import Failure
 from emulator.hub.supervisor import Supervisor
 from emulator.support.errors import InputError, RunError
 
@@ -42,7 +43,7 @@ class Hub(ABC):
         t, _, dest, kind, _ = message
         expected = isinstance(error, RunError | InputError)
         reason = str(error) if expected else f"the {dest} failed: {type(error).__name__}: {error}"
-        return (t, dest, HUB, "failed", {"reason": reason, "during": kind})
+        return (t, dest, HUB, "failed", Failure(reason=reason, during=kind))
 
 
 def ring_alarm(component: Component) -> Message | None:

@@ -7,7 +7,8 @@ import msgpack
 
 from emulator.hub.message import Message
 
-PROTOCOL = 1
+Received = tuple[float, str, str, str, Any]
+"""A message from outside, whose type and payload are not checked yet."""
 _NUMBERS = (int, float)
 
 
@@ -21,7 +22,7 @@ def encode(message: Message, as_json: bool = False) -> bytes:
     return msgpack.packb(message)
 
 
-def decode(frame: bytes) -> Message:
+def decode(frame: bytes) -> Received:
     """Raises ValueError unless the frame holds a message."""
     try:
         value: Any = (

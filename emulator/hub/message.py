@@ -1,12 +1,11 @@
-"""The message, and the state machine that handles it."""
+"""The names that messages are sent to, and the state machine that handles them."""
 
 from collections.abc import Callable
 from typing import Any
 
+from emulator.hub.payloads import Message as Message
 from emulator.support.data import Data
-
-Message = tuple[float, str, str, str, Any]
-"""`(t, src, dest, type, payload)`: `t` in emulated seconds, the payload plain data."""
+from emulator.support.saved import Saved
 
 HUB = "hub"
 TIMER = "timer"
@@ -24,6 +23,7 @@ class Component:
     """A message goes in and messages come out. The type `x` is handled by `on_x(t, payload)`."""
 
     name = ""
+    saved = Saved(rebuilt="alarm handlers")
 
     def __init__(self) -> None:
         self.alarm: float | None = None
@@ -35,11 +35,13 @@ class Component:
         }
 
     def handle(self, message: Message) -> list[Message]:
-        return self.handlers[message[3]](message[0], message[4])
+        t, _, _, kind, payload = message
+        return self.handlers[kind](t, payload)
 
     def snapshot(self) -> Data:
         """Its state as plain data, which may share parts with it until the next message."""
-        return {}
+        return self.saved.export(self)
 
     def restore(self, state: Data) -> None:
         """Take over a snapshot, on a new instance."""
+        self.saved.restore(self, state)

@@ -15,7 +15,7 @@ from zmq.utils.monitor import recv_monitor_message
 
 from emulator.config.schema import Params
 from emulator.hub.message import PEER, SCHEDULER, Message
-from emulator.support.data import Data
+from emulator.hub.payloads import Frame, Peer
 
 HEARTBEAT_MS = 1000
 HEARTBEAT_LAPSE_MS = 5000
@@ -66,7 +66,7 @@ class Port:
         ready = eager_poll(self._poller, None if timeout is None else math.floor(timeout * 1000))
         return [message for source, _ in ready for message in self._readers[source]()]
 
-    def send(self, t: float, payload: Data) -> list[Message]:
+    def send(self, t: float, payload: Frame) -> list[Message]:
         # A peer that has gone, or does not read, must never hold up the run.
         with suppress(zmq.ZMQError):
             self._socket.send(payload["peer"], _FIRST_PART)
@@ -92,13 +92,13 @@ class Port:
         messages = []
         if self._peers.get(connection) != peer:
             messages = self._connection_changes()
-            if (former := self._peers.get(connection)) not in (None, peer):
+            if (former := self._peers.get(connection)) and former != peer:
                 messages.append(_gone(former))
             for other, known in self._peers.items():
                 if known == peer:  # a new connection has taken over its name
                     self._peers[other] = None
                     messages.append(_gone(peer))
-        frame = {"peer": peer, "frame": body.bytes, "parts": parts}
+        frame: Frame = {"peer": peer, "frame": body.bytes, "parts": parts}
         messages.append((0.0, PEER, SCHEDULER, "frame", frame))
         if connection in self._peers:
             self._peers[connection] = peer
@@ -154,8 +154,8 @@ def eager_poll(poller: zmq.Poller, milliseconds: int | None) -> list[tuple[Any, 
     return ready
 
 
-def _gone(peer: bytes | None) -> Message:
-    return (0.0, PEER, SCHEDULER, "gone", {"peer": peer})
+def _gone(peer: bytes) -> Message:
+    return (0.0, PEER, SCHEDULER, "gone", Peer(peer=peer))
 
 
 def _is_loopback(host: str) -> bool:

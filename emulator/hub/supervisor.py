@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
+from emulator.engine.records import Stop
 from emulator.hub.message import (
     FAILED,
     HUB,
@@ -15,7 +16,10 @@ from emulator.hub.message import (
     Component,
     Message,
 )
+from emulator.hub.payloads import Failure, Status
+from emulator.protocol import End, PaceRequest, Progress
 from emulator.support.data import Data
+from emulator.support.saved import Saved
 
 POLL_SECONDS = 0.1
 """The longest that a signal or a request for another pace goes unnoticed."""
@@ -27,27 +31,24 @@ MOST_OVERDUE_POLLS = 100
 class Console(Protocol):
     """Whoever follows the run, and may change its pace."""
 
-    def show(self, status: Data) -> None: ...
+    def show(self, progress: Progress) -> None: ...
 
-    def wanted_pace(self) -> Data | None: ...
+    def wanted_pace(self) -> PaceRequest | None: ...
 
 
 class Supervisor(Component):
     name = HUB
+    saved = Saved(
+        rebuilt="_console _clock _stop _known _heard_at _timer_wakes_at _overdue_polls summary"
+    )
 
     def __init__(
         self, console: Console | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
         super().__init__()
         self._console, self._clock = console, clock
-        self._stop: Data | None = None
-        self._known: Data = {
-            **dict.fromkeys(("time", "round", "running", "backlog", "accounted"), 0),
-            "scheduler": None,
-            "speed": "max",
-            "paused": False,
-            "anchor": None,
-        }
+        self._stop: Stop | None = None
+        self._known: Status = {}
         self._heard_at = clock()
         self._timer_wakes_at: float | None = None
         self._overdue_polls = 0
@@ -59,7 +60,7 @@ class Supervisor(Component):
             self.alarm = self._clock() + POLL_SECONDS
         return [(t, HUB, SCHEDULER, "start", None)]
 
-    def on_status(self, t: float, status: Data) -> list[Message]:
+    def on_status(self, t: float, status: Status) -> list[Message]:
         self._known |= status
         self._heard_at = self._clock()
         # A busy inline hub rings no alarms.
@@ -74,7 +75,7 @@ class Supervisor(Component):
     def on_alarm(self, t: float, payload: None) -> list[Message]:
         assert self._console is not None
         self.alarm = self._clock() + POLL_SECONDS
-        self._console.show(self._status())
+        self._console.show(self._progress())
         pace = self._console.wanted_pace()
         return [(t, HUB, TIMER, "pace", pace)] if pace else self._check_timer(t)
 
@@ -86,13 +87,13 @@ class Supervisor(Component):
         if self._overdue_polls != MOST_OVERDUE_POLLS:
             return []
         reason = f"the clock stopped: it is {now - wakes_at:.0f} s overdue with nothing to wait for"
-        self._stop = self._stop or {"status": FAILED, "reason": reason}
+        self._stop = self._stop or Stop(status=FAILED, reason=reason)
         return [(t, HUB, PROGRESSOR, "stop", self._stop)]  # the Timer would not pass it on
 
     def on_interrupt(self, t: float, payload: None) -> list[Message]:
         return self._stop_once(t, INTERRUPTED, "interrupted by a signal")
 
-    def on_failed(self, t: float, failure: Data) -> list[Message]:
+    def on_failed(self, t: float, failure: Failure) -> list[Message]:
         """A component raised while handling a message of the type `during`."""
         stop = self._stop_once(t, FAILED, failure["reason"])
         assert self._stop is not None
@@ -107,8 +108,8 @@ class Supervisor(Component):
         self.summary, self.alarm = summary, None
         if self._console and "jobs" in summary:
             self._known |= {"time": t, "accounted": summary["jobs"], "anchor": None}
-            self._console.show(self._status())
-        return [(t, HUB, SCHEDULER, "end", {"summary": summary})]
+            self._console.show(self._progress())
+        return [(t, HUB, SCHEDULER, "end", End(summary=summary))]
 
     def _stop_once(self, t: float, status: str, reason: str) -> list[Message]:
         if self._stop is not None:
@@ -116,24 +117,29 @@ class Supervisor(Component):
         self._stop = {"status": status, "reason": reason}
         return [(t, HUB, TIMER, "stop", self._stop)]
 
-    def _status(self) -> Data:
-        status, now = dict(self._known), self._clock()
-        paused, anchor, following = (
-            status.pop("paused"),
-            status.pop("anchor"),
-            status.pop("next", 0),
-        )
-        due_at = self._heard_at
-        if anchor and not paused:
+    def _progress(self) -> Progress:
+        known, now = self._known, self._clock()
+        emulated_time, due_at = known.get("time", 0), self._heard_at
+        if (anchor := known.get("anchor")) and not known.get("paused"):
             wall, emulated, speed = anchor
-            status["time"] = max(status["time"], min(following, emulated + (now - wall) * speed))
+            following = known.get("next", 0)
+            emulated_time = max(emulated_time, min(following, emulated + (now - wall) * speed))
             due_at = max(due_at, wall + (following - emulated) / speed)
         if self.summary is not None:
             state = "ended"
-        elif paused:
+        elif known.get("paused"):
             state = "paused"
-        elif status["scheduler"] is None:
+        elif known.get("scheduler") is None:
             state = "waiting for a scheduler"
         else:
             state = "deciding" if now - due_at > _SLOW_DECISION_SECONDS else "running"
-        return {"state": state, **status}
+        return {
+            "state": state,
+            "time": emulated_time,
+            "round": known.get("round", 0),
+            "running": known.get("running", 0),
+            "backlog": known.get("backlog", 0),
+            "accounted": known.get("accounted", 0),
+            "scheduler": known.get("scheduler"),
+            "speed": known.get("speed", "max"),
+        }

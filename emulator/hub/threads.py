@@ -15,7 +15,6 @@ from emulator.hub.supervisor import POLL_SECONDS
 if TYPE_CHECKING:
     from emulator.hub.port import Port
 
-_EXIT = "exit"
 _JOIN_SECONDS = 0.2
 Senders = dict[str, Callable[[Message], object]]
 
@@ -61,7 +60,7 @@ class ThreadHub(Hub):
                     message = ring_alarm(self.supervisor)
         finally:
             for thread in threads:
-                senders[thread.name]((0.0, HUB, thread.name, _EXIT, None))
+                senders[thread.name]((0.0, HUB, thread.name, "exit", None))
             for thread in threads:
                 # A policy may never return, nor a frozen Timer; the thread is then left behind.
                 may_hang = thread.name == TIMER or (thread.name == SCHEDULER and not self.port)
@@ -117,22 +116,25 @@ class ThreadHub(Hub):
                     message = get(timeout=min(60.0, max(0.0, component.alarm - time.monotonic())))
                 except Empty:
                     continue
-            if message[3] == _EXIT:
+            _, _, dest, kind, _ = message
+            if kind == "exit":
                 return
-            self._deliver(self.components[message[2]], message, senders)
+            self._deliver(self.components[dest], message, senders)
 
     def _send_to_peer(self, message: Message) -> None:
         assert self.port is not None
         if self.tap:
             self.tap(message)
+        assert message[3] == "frame"
         self.port.send(message[0], message[4])
 
     def _deliver(self, component: Component, message: Message, senders: Senders) -> None:
         try:
             if self.tap:
                 self.tap(message)
-            for outgoing in component.handlers[message[3]](message[0], message[4]):
-                senders[outgoing[2]](outgoing)
+            for outgoing in component.handle(message):
+                _, _, dest, _, _ = outgoing
+                senders[dest](outgoing)
         except BaseException as error:
             senders[HUB](self._failure(message, error))
 

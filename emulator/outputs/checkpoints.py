@@ -6,7 +6,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from emulator.outputs.files import write_atomically
-from emulator.support.data import Data, pack, unpack
+from emulator.protocol import Checkpoint
+from emulator.support.data import pack, unpack
 from emulator.support.errors import InputError
 
 FOLDER = "checkpoints"
@@ -20,7 +21,7 @@ def checkpoint_files(run: Path) -> list[Path]:
     return sorted(found, key=lambda path: int(path.stem), reverse=True)
 
 
-def write_checkpoint(run: Path, state: Data, keep: int) -> None:
+def write_checkpoint(run: Path, state: Checkpoint, keep: int) -> None:
     earlier = checkpoint_files(run)
     number = int(earlier[0].stem) + 1 if earlier else 1
     body = pack(state)
@@ -32,7 +33,7 @@ def write_checkpoint(run: Path, state: Data, keep: int) -> None:
         old.unlink(missing_ok=True)
 
 
-def read_checkpoints(run: Path) -> Iterator[tuple[Path, Data | None]]:
+def read_checkpoints(run: Path) -> Iterator[tuple[Path, Checkpoint | None]]:
     """Each checkpoint with its state, newest first. The state of a damaged one is None."""
     for path in checkpoint_files(run):
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from emulator.config.schema import checked_speed
 from emulator.outputs.files import write_atomically
+from emulator.protocol import PaceRequest, Progress
 from emulator.support.data import Data
 
 STATUS, CONTROL = "status.json", "control.json"
@@ -32,18 +33,18 @@ class ControlFiles:
         self._shown: tuple[object, ...] = ()
         (folder / CONTROL).unlink(missing_ok=True)
 
-    def wanted_pace(self) -> Data | None:
+    def wanted_pace(self) -> PaceRequest | None:
         """The request, if it is new and valid."""
         request = _read(self._folder / CONTROL)
         if request == self._taken:
             return None
         self._taken = request
-        pace: Data = {"paused": request.get("paused") is True}
+        pace: PaceRequest = {"paused": request.get("paused") is True}
         with suppress(ValueError):
             pace["speed"] = checked_speed(request.get("speed"))
         return pace
 
-    def show(self, status: Data) -> None:
+    def show(self, status: Progress) -> None:
         now, headline = time.time(), (status["state"], status["speed"], status["scheduler"])
         if headline != self._shown or abs(now - self._written_at) >= _STATUS_SECONDS:
             self._written_at, self._shown = now, headline

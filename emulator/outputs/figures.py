@@ -1,107 +1,114 @@
 """The lines of `exp-stats.txt` and the summary, from the Progressor's records."""
 
 from collections import Counter
-from collections.abc import Sequence
-from functools import reduce
-from operator import add, itemgetter
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
 
-from emulator.engine.records import COMPLETED, JOB_COLUMNS, REJECTED, UNFINISHED
+from emulator.engine.lifecycle import COMPLETED, REJECTED, UNFINISHED
+from emulator.engine.records import JobRecord, RunEnd, SlotRecord, Totals
 from emulator.outputs import FORMAT
+from emulator.outputs.lines import About, ClusterFigures, SlotLine, SummaryHead
+from emulator.protocol import Fields
 from emulator.support.data import Data
+from emulator.support.saved import Converted, Nested, Saved, Stateful
 from emulator.support.tally import Tally
 from emulator.version import VERSION
 
-_KIND, _STATUS = JOB_COLUMNS.index("kind"), JOB_COLUMNS.index("status")
-_finished, _jct, _wait, _restarts, _gpu_seconds, _cpu_seconds = (
-    itemgetter(JOB_COLUMNS.index(column))
-    for column in ("finished", "jct", "wait", "restarts", "gpu_seconds", "cpu_seconds")
-)
-Rows = Sequence[Sequence[Any]]
+
+class LastSlot(TypedDict):
+    time: float
+    timeslot: int
+    completed: int
+    running: int
+    backlog: int
 
 
-class JobTotals:
+class JobTotals(Stateful):
     """Over all jobs, or over those of one kind."""
+
+    saved = Saved(
+        statuses=Converted("statuses", Counter, dict),
+        sums=["total_jct", "restarts", "gpu_seconds", "cpu_seconds", "makespan"],
+        jct=Nested("jct"),
+        wait=Nested("wait"),
+    )
 
     def __init__(self) -> None:
         self.statuses: Counter[str] = Counter()
         self.jct, self.wait = Tally(), Tally()
-        self.sums = [0.0, 0.0, 0.0, 0.0, 0.0]
-        """JCT, restarts, GPU-seconds, CPU-seconds, and the last completion."""
+        self.total_jct = self.restarts = self.gpu_seconds = self.cpu_seconds = self.makespan = 0.0
 
-    def add(self, rows: Rows) -> None:
-        done = [row for row in rows if row[_STATUS] == COMPLETED]
-        self.statuses[COMPLETED] += len(done)
-        if len(done) < len(rows):
-            self.statuses.update(row[_STATUS] for row in rows if row[_STATUS] != COMPLETED)
-        jcts = list(map(_jct, done))
+    def add(self, jobs: Sequence[JobRecord]) -> None:
+        jcts, waits = [], []
+        # One value at a time, so that the sums do not depend on how the jobs were batched.
+        for job in jobs:
+            self.restarts += job.restarts
+            self.gpu_seconds += job.gpu_seconds
+            self.cpu_seconds += job.cpu_seconds
+            if job.status != COMPLETED or job.jct is None or job.finished is None:
+                self.statuses[job.status] += 1
+                continue
+            jcts.append(job.jct)
+            waits.append(job.wait)
+            self.total_jct += job.jct
+            self.makespan = max(self.makespan, job.finished)
+        self.statuses[COMPLETED] += len(jcts)
         self.jct.extend(jcts)
-        self.wait.extend(map(_wait, done))
-        # One value at a time, so that the sums do not depend on how rows were batched.
-        jct, restarts, gpu_seconds, cpu_seconds, last = self.sums
-        self.sums = [
-            reduce(add, jcts, jct),
-            reduce(add, map(_restarts, rows), restarts),
-            reduce(add, map(_gpu_seconds, rows), gpu_seconds),
-            reduce(add, map(_cpu_seconds, rows), cpu_seconds),
-            max(last, max(map(_finished, done), default=last)),
-        ]
+        self.wait.extend(waits)
 
-    def figures(self, capacity_seconds: Data) -> Data:
-        _, restarts, gpu_seconds, cpu_seconds, last = self.sums
-        used = {"gpu": gpu_seconds, "cpu": cpu_seconds}
+    def figures(self, capacity_seconds: Mapping[str, float]) -> Fields:
+        used = {"gpu": self.gpu_seconds, "cpu": self.cpu_seconds}
         return {
             "jobs": self.statuses.total(),
             **{status: self.statuses[status] for status in (COMPLETED, UNFINISHED, REJECTED)},
             **self.jct.figures("jct"),
             **self.wait.figures("wait"),
-            "makespan": round(last, 3) if self.statuses[COMPLETED] else None,
-            "restarts": int(restarts),
-            "gpu_seconds": round(gpu_seconds, 3),
-            "cpu_seconds": round(cpu_seconds, 3),
+            "makespan": round(self.makespan, 3) if self.statuses[COMPLETED] else None,
+            "restarts": int(self.restarts),
+            "gpu_seconds": round(self.gpu_seconds, 3),
+            "cpu_seconds": round(self.cpu_seconds, 3),
             "utilisation": {
                 r: round(seconds / capacity_seconds[r], 6) if capacity_seconds.get(r) else 0.0
                 for r, seconds in used.items()
             },
         }
 
-    def snapshot(self) -> Data:
-        tallies = {"jct": self.jct.snapshot(), "wait": self.wait.snapshot()}
-        return {"statuses": dict(self.statuses), "sums": self.sums, **tallies}
 
-    def restore(self, state: Data) -> None:
-        self.statuses, self.sums = Counter(state["statuses"]), state["sums"]
-        self.jct.restore(state["jct"])
-        self.wait.restore(state["wait"])
+class Figures(Stateful):
+    saved = Saved(
+        all=Nested("_all"),
+        last="last_slot",
+        wall_decision="_wall_decision",
+        by_hand="_by_kind",
+        rebuilt="_about _slot_length",
+    )
 
-
-class Figures:
-    def __init__(self, about: Data, kinds: Sequence[str], slot_length: float) -> None:
-        """`about` has `policy`, `seed`, `arrival`, `distribution`, `trace_hash` and `notes`."""
+    def __init__(self, about: About, kinds: Sequence[str], slot_length: float) -> None:
         self._about = about
         self._slot_length = slot_length
         self._all = JobTotals()
         self._by_kind = {kind: self._all if len(kinds) == 1 else JobTotals() for kind in kinds}
-        self._last: Data = {"time": 0.0, "timeslot": 0, "completed": 0, "running": 0, "backlog": 0}
+        self.last_slot = LastSlot(time=0.0, timeslot=0, completed=0, running=0, backlog=0)
         self._wall_decision = 0.0
 
-    def add_jobs(self, rows: Rows) -> None:
+    def add_jobs(self, rows: Sequence[JobRecord]) -> None:
         if rows:
             self._all.add(rows)
             if len(self._by_kind) > 1:
                 for kind, totals in self._by_kind.items():
-                    totals.add([row for row in rows if row[_KIND] == kind])
+                    totals.add([row for row in rows if row.kind == kind])
 
-    def progress(self) -> Data:
-        counts = {key: self._last[key] for key in ("running", "backlog")}
-        return counts | {"accounted": self._all.statuses.total()}
+    @property
+    def accounted(self) -> int:
+        """How many jobs have a row."""
+        return self._all.statuses.total()
 
-    def slot_line(self, slot: Data, runtime: float, lag: float) -> Data:
+    def slot_line(self, slot: SlotRecord, runtime: float, lag: float) -> Fields:
         """The keys and rounding are those of Optimus (Peng et al., EuroSys 2018), extended."""
         about, totals, used = self._about, self._all, slot["utilisation"]
         completed, rejected = totals.statuses[COMPLETED], totals.statuses[REJECTED]
-        mean_jct = totals.sums[0] / completed if completed else 0.0
-        line = {
+        mean_jct = totals.total_jct / completed if completed else 0.0
+        line: SlotLine = {
             "timeslot": slot["timeslot"],
             "time": slot["time"],
             "num_submit_jobs": slot["submitted"] - rejected,
@@ -109,7 +116,7 @@ class Figures:
             "num_uncompleted_jobs": slot["submitted"] - rejected - completed,
             "num_rejected_jobs": rejected,
             "arrival": slot["arrival"],
-            "ts_completed": completed - self._last["completed"],
+            "ts_completed": completed - self.last_slot["completed"],
             "running": slot["running"],
             "backlog": slot["backlog"],
             "cluster_gpu_util": round(used["gpu"], 3),
@@ -118,7 +125,7 @@ class Figures:
             "cluster_bw_util": round(used["bw"], 3),
             "avg_completion_time": round(mean_jct, 3) if completed else -1,
             "avg_completion_slot": round(mean_jct / self._slot_length, 3) if completed else -1,
-            "makespan": round(totals.sums[4], 3) if slot["complete"] and completed else -1,
+            "makespan": round(totals.makespan, 3) if slot["complete"] and completed else -1,
             "tot_num_running_tasks": slot["tasks"],
             "ps_cpu_usage": [],
             "worker_cpu_usage": [],
@@ -130,59 +137,61 @@ class Figures:
             "runtime": round(runtime, 3),
             "wall_decision": round(slot["wall_decision"], 6),
             "wall_lag": round(lag, 6),
-            **slot["extras"],
         }
         self._wall_decision += slot["wall_decision"]
-        self._last = {key: slot[key] for key in ("time", "timeslot", "running", "backlog")}
-        self._last["completed"] = completed
-        return line
+        self.last_slot = {
+            "time": slot["time"],
+            "timeslot": slot["timeslot"],
+            "completed": completed,
+            "running": slot["running"],
+            "backlog": slot["backlog"],
+        }
+        return {**line, **slot["extras"]}
 
-    def summary(self, end: Data, runtime: float) -> Data:
-        """`end` has no `totals` when the Progressor itself has failed."""
-        about, totals = self._about, end.get("totals", {})
-        capacity, services = totals.get("capacity_seconds", {}), totals.get("services", {})
-        figures = {kind: jobs.figures(capacity) for kind, jobs in self._by_kind.items()}
-        overall = next(iter(figures.values())) if len(figures) == 1 else self._all.figures(capacity)
-        summary = {
+    def summary(self, end: RunEnd, runtime: float) -> Data:
+        about, totals = self._about, end.get("totals")
+        head: SummaryHead = {
             "format": FORMAT,
             "version": VERSION,
             "status": end["status"],
             "reason": end["reason"],
             "policy": about["policy"],
-            "scheduler": totals.get("scheduler"),
-            "oracle": totals.get("oracle", False),
+            "scheduler": totals["scheduler"] if totals else None,
+            "oracle": totals["oracle"] if totals else False,
             "seed": about["seed"],
             "trace_hash": about["trace_hash"],
-            **overall,
-            "utilisation": {r: round(u, 6) for r, u in totals.get("utilisation", {}).items()},
-            "not_submitted": totals.get("not_submitted"),
-            "time": self._last["time"],
-            "slots": self._last["timeslot"],
-            "node_hours": round(totals.get("node_seconds", 0.0) / 3600, 3),
-            "decisions": totals.get("decisions"),
-            "refused": totals.get("refused"),
-            "counters": totals.get("counters", {}),
         }
-        for name, extras in services.items():
-            figures.get(name, summary).update(extras)
+        capacity = totals["capacity_seconds"] if totals else {}
+        by_kind = {kind: dict(jobs.figures(capacity)) for kind, jobs in self._by_kind.items()}
+        overall = next(iter(by_kind.values())) if len(by_kind) == 1 else self._all.figures(capacity)
+        summary = {**head, **overall, **self._cluster_figures(totals)}
+        for name, extras in totals["services"].items() if totals else ():
+            by_kind.get(name, summary).update(extras)
         return summary | {
-            "by_kind": figures,
+            "by_kind": by_kind,
             "notes": about["notes"],
             "runtime": round(runtime, 3),
             "wall_decision": round(self._wall_decision, 6),
         }
 
-    def snapshot(self) -> Data:
-        by_kind = self._by_kind if len(self._by_kind) > 1 else {}
+    def _cluster_figures(self, totals: Totals | None) -> ClusterFigures:
+        used = totals["utilisation"] if totals else {}
         return {
-            "all": self._all.snapshot(),
-            "by_kind": {kind: totals.snapshot() for kind, totals in by_kind.items()},
-            "last": self._last,
-            "wall_decision": self._wall_decision,
+            "utilisation": {resource: round(share, 6) for resource, share in used.items()},
+            "not_submitted": totals["not_submitted"] if totals else None,
+            "time": self.last_slot["time"],
+            "slots": self.last_slot["timeslot"],
+            "node_hours": round(totals["node_seconds"] / 3600, 3) if totals else 0.0,
+            "decisions": totals["decisions"] if totals else None,
+            "refused": totals["refused"] if totals else None,
+            "counters": totals["counters"] if totals else {},
         }
 
+    def snapshot(self) -> Data:
+        by_kind = self._by_kind if len(self._by_kind) > 1 else {}
+        return {**super().snapshot(), "by_kind": {k: own.snapshot() for k, own in by_kind.items()}}
+
     def restore(self, state: Data) -> None:
-        self._all.restore(state["all"])
+        super().restore(state)
         for kind, totals in state["by_kind"].items():
             self._by_kind[kind].restore(totals)
-        self._last, self._wall_decision = state["last"], state["wall_decision"]

@@ -13,14 +13,16 @@ import structlog
 import tomli_w
 from pydantic_core import to_json
 
-from emulator.engine.records import ALLOCATION_COLUMNS, JOB_COLUMNS
+from emulator.engine.records import ALLOCATION_COLUMNS, JOB_COLUMNS, Batch
 from emulator.outputs import FORMAT
 from emulator.outputs.checkpoints import write_checkpoint
 from emulator.outputs.files import AppendFile, write_atomically
 from emulator.outputs.journal import HEADER, JOURNAL, packed_entries
+from emulator.outputs.lines import About
 from emulator.outputs.lock import FolderLock
 from emulator.outputs.rows import allocation_lines, job_lines
 from emulator.outputs.sink import Sink
+from emulator.protocol import Checkpoint, Fields
 from emulator.support.compiled import engine
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
@@ -66,7 +68,7 @@ def claim(out: Path | None, label: str) -> tuple[Path, FolderLock]:
     return path, lock
 
 
-def describe_run(path: Path, params: Data, about: Data) -> None:
+def describe_run(path: Path, params: Data, about: About) -> None:
     """Write what a run is, from which it can be resumed however early it dies."""
     text = tomli_w.dumps(params)
     if about.get("history"):
@@ -118,7 +120,7 @@ class RunFolder(Sink):
             wrapper_class=structlog.BoundLogger,
         )
 
-    def begin(self, about: Data) -> None:
+    def begin(self, about: About) -> None:
         """Write what comes before the first event."""
         self._files[JOBS].write(",".join((*JOB_COLUMNS, *self._extra_columns)) + "\n")
         self._files[ALLOCATIONS].write(",".join(ALLOCATION_COLUMNS) + "\n")
@@ -159,7 +161,7 @@ class RunFolder(Sink):
         """Where structlog delivers a rendered line."""
         self._files[LOG].write(line + "\n")
 
-    def write(self, batch: Data) -> None:
+    def write(self, batch: Batch) -> None:
         if jobs := batch.get("jobs"):
             self._files[JOBS].write(job_lines(jobs, self._extra_columns))
         if allocations := batch.get("allocations"):
@@ -173,7 +175,7 @@ class RunFolder(Sink):
                 entry["event"]
             )
 
-    def write_slot(self, line: Data) -> None:
+    def write_slot(self, line: Fields) -> None:
         self._files[STATS].write_bytes(_json_line(line))
 
     def publish_slots(self) -> None:
@@ -189,7 +191,7 @@ class RunFolder(Sink):
                 for file in (self._journal, *self._files.values()):
                     file.flush()
 
-    def save(self, checkpoint: Data) -> None:
+    def save(self, checkpoint: Checkpoint) -> None:
         if self.failure:
             return
         with self._writing():
@@ -226,9 +228,9 @@ class RunFolder(Sink):
         return RunError(self.failure)
 
 
-def _json_line(value: Data) -> bytes:
+def _json_line(value: Fields) -> bytes:
     return to_json(value) + b"\n"  # five times as fast as the json module
 
 
-def _json_file(value: Data) -> bytes:
+def _json_file(value: Fields) -> bytes:
     return (json.dumps(value, indent=2, allow_nan=False) + "\n").encode()

@@ -10,21 +10,27 @@ from typing import Any, BinaryIO
 
 import msgpack
 
+from emulator.engine.records import HELLO, DecisionRecord, HelloRecord, JournalRecord
 from emulator.support.data import pack
 from emulator.support.errors import InputError
 
 JOURNAL, MESSAGES = "journal.bin", "messages.bin"
 FORMAT = 1
 HEADER = pack({"format": FORMAT})
-HELLO = 0
-"""The `round` of an entry that holds a hello."""
 
 _LARGEST_ENTRY = 1 << 31
 
 
-def packed_entries(entries: Sequence[Any]) -> bytes:
+def packed_entries(records: Sequence[JournalRecord]) -> bytes:
     """One call packs them all; the enclosing array's own header is then cut off."""
+    entries = [record[:-1] if record[-1] is None else record for record in records]
     return pack(entries)[1 if len(entries) < 16 else 3 if len(entries) < 1 << 16 else 5 :]
+
+
+def read_journal(path: Path, start: int = 0) -> Iterator[tuple[JournalRecord, int]]:
+    """`read_entries` for a journal."""
+    for entry, end in read_entries(path, start):
+        yield HelloRecord(*entry[:3]) if entry[1] == HELLO else DecisionRecord(*entry[:4]), end
 
 
 def read_entries(path: Path, start: int = 0) -> Iterator[tuple[list[Any], int]]:

@@ -1,8 +1,7 @@
 """Where the Statsor puts its records."""
 
-from typing import Any
-
-from emulator.engine.records import JOB_COLUMNS
+from emulator.engine.records import JOB_COLUMNS, AllocationRecord, Batch
+from emulator.protocol import Checkpoint, Fields
 from emulator.support.data import Data
 
 
@@ -12,10 +11,10 @@ class Sink:
     failure: str | None = None
     """Why writing has stopped, if it has."""
 
-    def write(self, batch: Data) -> None:
-        """Take a batch of `Records`."""
+    def write(self, batch: Batch) -> None:
+        """Take a batch of records."""
 
-    def write_slot(self, line: Data) -> None:
+    def write_slot(self, line: Fields) -> None:
         """Take a line of `exp-stats.txt`."""
 
     def publish_slots(self) -> None:
@@ -24,7 +23,7 @@ class Sink:
     def flush(self) -> None:
         """Make everything so far visible to readers."""
 
-    def save(self, checkpoint: Data) -> None:
+    def save(self, checkpoint: Checkpoint) -> None:
         """Store the components' packed states, which go with the records so far."""
 
     def close(self, summary: Data) -> None:
@@ -37,18 +36,17 @@ class MemorySink(Sink):
     def __init__(self) -> None:
         self.jobs: list[Data] = []
         self.slots: list[Data] = []
-        self.allocations: list[Any] = []
-        """Tuples in the order of `ALLOCATION_COLUMNS`."""
+        self.allocations: list[AllocationRecord] = []
         self.log: list[Data] = []
 
     def clear(self) -> None:
         self.jobs, self.slots, self.allocations, self.log = [], [], [], []
 
-    def write(self, batch: Data) -> None:
+    def write(self, batch: Batch) -> None:
         for row in batch.get("jobs", ()):
-            self.jobs.append(dict(zip(JOB_COLUMNS, row, strict=False)) | (row[-1] or {}))
+            self.jobs.append({**dict(zip(JOB_COLUMNS, row, strict=False)), **(row.extras or {})})
         self.allocations += batch.get("allocations", ())
         self.log += batch.get("log", ())
 
-    def write_slot(self, line: Data) -> None:
-        self.slots.append(line)
+    def write_slot(self, line: Fields) -> None:
+        self.slots.append(dict(line))

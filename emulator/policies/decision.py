@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 from emulator.cluster.shape import Placement
+from emulator.protocol import Allocate, DecisionExtras, DecisionPayload, Entry
 from emulator.support.data import Data
 from emulator.support.errors import excerpt
 
@@ -17,7 +18,7 @@ _DEEPEST = 8
 class Decision:
     """What a policy answers. `Plan.decision` builds one."""
 
-    allocate: dict[str, Data] = field(default_factory=dict)
+    allocate: Allocate = field(default_factory=dict)
     """Job id to `{"placement": ...}` and what the job's kind allows."""
     wake_at: float | None = None
     resize: int | None = None
@@ -27,45 +28,46 @@ class Decision:
     """Numbers to add to the summary's `counters`."""
 
 
-def validate_decision(payload: Data) -> Data:
+def validate_decision(payload: Data) -> DecisionPayload:
     """The known fields of a decision as plain data. Raises ValueError if it is malformed."""
     allocate = payload.get("allocate", {})
     if not isinstance(allocate, dict):
         raise ValueError(f"allocate should be a map of job ids, not {excerpt(allocate)}")
-    tidy = {
+    return {
         "round": whole(payload.get("round"), "round"),
         "allocate": {job: validate_entry(job, entry) for job, entry in allocate.items()},
+        "wall": 0.0,
+        **validate_extras(payload),
     }
-    return tidy | validate_extras(payload)
 
 
-def validate_extras(payload: Data) -> Data:
-    tidy: Data = {}
+def validate_extras(payload: Data) -> DecisionExtras:
+    valid: DecisionExtras = {}
     if (wake_at := payload.get("wake_at")) is not None:
-        tidy["wake_at"] = _finite(wake_at, "wake_at")
+        valid["wake_at"] = _finite(wake_at, "wake_at")
     if (resize := payload.get("resize")) is not None:
-        tidy["resize"] = whole(resize, "resize")
+        valid["resize"] = whole(resize, "resize")
     if log := payload.get("log"):
         if not isinstance(log, list) or not all(isinstance(entry, dict) for entry in log):
             raise ValueError(f"log should be a list of maps, not {excerpt(log)}")
-        tidy["log"] = _plain(log)
+        valid["log"] = _plain(log)
     if counters := payload.get("counters"):
         if not isinstance(counters, dict):
             raise ValueError(f"counters should be a map of numbers, not {excerpt(counters)}")
-        tidy["counters"] = {_text(k): _finite(value, "a counter") for k, value in counters.items()}
-        if any(abs(value) > _LARGEST_WHOLE for value in tidy["counters"].values()):
+        valid["counters"] = {_text(k): _finite(value, "a counter") for k, value in counters.items()}
+        if any(abs(value) > _LARGEST_WHOLE for value in valid["counters"].values()):
             raise ValueError("a counter is too large to add up")
-    return tidy
+    return valid
 
 
-def validate_entry(job: object, entry: object) -> Data:
+def validate_entry(job: object, entry: object) -> Entry:
     _text(job)
     if not isinstance(entry, dict) or "placement" not in entry:
         raise ValueError(f"the entry for job {excerpt(job)} should be a map with a placement")
-    tidy = {"placement": validate_placement(entry["placement"])}
+    valid: Entry = {"placement": validate_placement(entry["placement"])}
     if len(entry) > 1:
-        tidy |= _plain({key: value for key, value in entry.items() if key != "placement"})
-    return tidy
+        valid |= _plain({key: value for key, value in entry.items() if key != "placement"})
+    return valid
 
 
 def validate_placement(placement: object) -> Placement:

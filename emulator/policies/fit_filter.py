@@ -1,9 +1,11 @@
 """Ruling out, at little cost, the jobs for which no single node has enough left."""
 
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from itertools import compress
 from operator import ge
 
+from emulator.cluster.constraints import Constraints
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.placers import Placer
 from emulator.cluster.shape import UNIT, Shape
@@ -20,7 +22,7 @@ def _least_on_a_node(shape: Shape, resources: tuple[str, ...]) -> Amounts | None
     if shape.plain and [amount for _, amount in role.needs] in ([], [UNIT]):
         return None
     needs = dict(role.needs)
-    tasks = -(-role.requested // shape.max_nodes) if shape.max_nodes else min(role.requested, 1)
+    tasks = shape.constraints.fullest_node_tasks(role.requested)
     return tuple(needs.get(resource, 0) * tasks for resource in resources)
 
 
@@ -33,22 +35,25 @@ class FitFilter:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._largest: dict[frozenset[str], list[Amounts]] = {}
+        self._largest: dict[Hashable, list[Amounts]] = {}
 
     def admit(self, shape: Shape) -> bool:
         """False only when the shape certainly does not fit."""
         if (least := _least_on_a_node(shape, self._ledger.resources)) is None:
             return True
-        if (largest := self._largest.get(shape.gpu_types)) is None:
-            largest = self._largest[shape.gpu_types] = self._survey(shape.gpu_types)
+        constraints = shape.constraints
+        if (largest := self._largest.get(constraints.node_filter)) is None:
+            largest = self._largest[constraints.node_filter] = self._survey(constraints)
         for free in largest:  # noqa: SIM110 (faster than any)
             if all(map(ge, free, least)):
                 return True
         return False
 
-    def _survey(self, types: frozenset[str]) -> list[Amounts]:
+    def _survey(self, constraints: Constraints) -> list[Amounts]:
         ledger = self._ledger
-        usable = [n.up and n.gpu_type in types for n in ledger.nodes] if types else ledger.up
+        usable: Iterable[int] = ledger.up
+        if constraints.node_filter:
+            usable = [node.up and constraints.admits(node) for node in ledger.nodes]
         frees = zip(*(pool.free for pool in ledger.pools.values()), strict=True)
         largest: list[Amounts] = []
         for free in sorted(set(compress(frees, usable)), reverse=True):
@@ -62,11 +67,11 @@ class FilteredPlacer:
 
     def __init__(self, plan: Plan, placer: Placer) -> None:
         self._plan, self._placer = plan, placer
-        self._openings: FitFilter | None = None
+        self._filter: FitFilter | None = None
         self._surveyed_at = -1
 
     def may_fit(self, job: JobView) -> bool:
-        return self._plan.may_fit(job) and (not self._openings or self._openings.admit(job.shape))
+        return self._plan.may_fit(job) and (not self._filter or self._filter.admit(job.shape))
 
     def place(self, job: JobView) -> bool:
         if self._plan.place(job, self._placer):
@@ -76,4 +81,4 @@ class FilteredPlacer:
 
     def sharpen(self) -> None:
         if self._surveyed_at != len(self._plan.booked):
-            self._openings, self._surveyed_at = FitFilter(self._plan.ledger), len(self._plan.booked)
+            self._filter, self._surveyed_at = FitFilter(self._plan.ledger), len(self._plan.booked)

@@ -1,9 +1,10 @@
 """A job as a scheduler sees it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from emulator.cluster.shape import Placement, Role, Shape
+from emulator.protocol import JobDescription
 from emulator.support.data import Data
 
 if TYPE_CHECKING:
@@ -13,13 +14,13 @@ if TYPE_CHECKING:
 class JobView:
     __slots__ = ("_view", "fields", "id", "order", "placement", "shape")
 
-    def __init__(self, view: "View", fields: Data, shape: Shape) -> None:
+    def __init__(self, view: "View", fields: JobDescription, shape: Shape) -> None:
         self._view = view
-        self.fields = fields
+        self.fields = cast(Data, fields)
         """The job as the protocol describes it, with whatever its kind adds."""
         self.shape = shape
-        self.id: str = fields["id"]
-        self.order: int = fields["order"]
+        self.id = fields["id"]
+        self.order = fields["order"]
         """Its position among all submissions, which breaks ties."""
         self.placement: Placement = ()
 

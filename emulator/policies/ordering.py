@@ -42,10 +42,10 @@ def start_until_blocked(plan: Plan, jobs: Iterable[JobView], placer: Placer) -> 
 
 def start_skipping(view: View, plan: Plan, key: Key, placer: Placer) -> None:
     """Start waiting jobs in order of `key`, passing over those that do not fit."""
-    starter = FilteredPlacer(plan, placer)
-    for job in view.waiting_by(key).scan(starter.may_fit):
+    filtered = FilteredPlacer(plan, placer)
+    for job in view.waiting_by(key).scan(filtered.may_fit):
         if not plan.placement(job):
-            starter.place(job)
+            filtered.place(job)
 
 
 def start_preempting(view: View, plan: Plan, key: Key, placer: Placer) -> None:

@@ -5,7 +5,7 @@ from emulator.policies.job_view cimport JobView
 
 cdef class Plan:
     cdef public Ledger ledger
-    cdef public dict booked, resized
+    cdef public dict booked, switched
     cdef tuple _failed
     cdef dict _first_shares, _extras
     cdef object _resize

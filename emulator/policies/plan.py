@@ -1,21 +1,21 @@
 """A decision in the making."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from emulator.cluster.ledger import Ledger, Shares
 from emulator.cluster.placers import Placer, best_fit, find_placement
 from emulator.cluster.shape import Placement
-from emulator.engine.decisions import resized_states
 from emulator.policies.decision import Decision, validate_placement
 from emulator.policies.job_view import JobView
+from emulator.protocol import Allocate, Entry
 from emulator.support.data import Data
 
 
 class Plan:
     """Places and releases jobs, keeping track of what is free. `View.plan` starts one."""
 
-    __slots__ = ("_extras", "_failed", "_first_shares", "_resize", "booked", "ledger", "resized")
+    __slots__ = ("_extras", "_failed", "_first_shares", "_resize", "booked", "ledger", "switched")
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
@@ -25,8 +25,8 @@ class Plan:
         self._first_shares: dict[JobView, Shares] | None = None
         self._extras: dict[str, Data] | None = None
         self._resize: int | None = None
-        self.resized: dict[int, str] | None = None
-        """The earlier state of each node that the plan switches on or off."""
+        self.switched: dict[int, bool] | None = None
+        """For each node that the plan switches on or off, whether it was in the cluster."""
 
     def placement(self, job: JobView) -> Placement:
         return self.booked.get(job, job.placement)
@@ -123,18 +123,18 @@ class Plan:
     def resize(self, nodes: int) -> None:
         """Grow or shrink the cluster. Jobs left on the removed nodes lose their placement."""
         self._resize, self._failed = nodes, ()
-        if self.resized is None:
-            self.resized = {}
-        for node, state in resized_states(self.ledger, nodes).items():
-            self.resized.setdefault(node, self.ledger.nodes[node].state)
-            self.ledger.set_state(node, state)
+        if self.switched is None:
+            self.switched = {}
+        for node in self.ledger.switched_by_resize(nodes):
+            self.switched.setdefault(node, node >= nodes)
+            self.ledger.set_member(node, node < nodes)
 
     def decision(self, wake_at: float | None = None) -> Decision:
-        allocate: dict[str, Data] = {}
+        allocate: Allocate = {}
         extras = self._extras
         for job, placement in self.booked.items():
             if extras and job.id in extras:
-                allocate[job.id] = {**extras[job.id], "placement": placement}
+                allocate[job.id] = cast(Entry, {**extras[job.id], "placement": placement})
             elif placement != job.placement:
                 allocate[job.id] = {"placement": placement}
         return Decision(allocate, wake_at, self._resize)
@@ -145,15 +145,10 @@ class Plan:
             self.ledger.give(job.id, job.shape, placement)
         for job in self.booked:
             self.ledger.take(job.id, job.shape, job.placement, (self._first_shares or {}).get(job))
-        for node, state in (self.resized or {}).items():
-            self.ledger.set_state(node, state)
-        self.booked, self.resized, self._extras, self._resize, self._failed = (
-            {},
-            None,
-            None,
-            None,
-            (),
-        )
+        for node, member in (self.switched or {}).items():
+            self.ledger.set_member(node, member)
+        self.booked, self._failed = {}, ()
+        self.switched = self._extras = self._resize = None
 
     def _give(self, job: JobView, held: Placement) -> Shares | None:
         self._failed = ()

@@ -40,6 +40,8 @@ class Policy(ABC):
     """Whether it reads measurements such as `job.progress`. Going without is faster."""
     fixed_sizes: bool = False
     """Whether it gives each job what it requests or nothing, so one too large is rejected."""
+    places: Collection[str] = ()
+    """The kinds whose jobs it places, of those that would otherwise place their own."""
     stateless: bool = False
     """Whether it remembers nothing between rounds, so that a snapshot of it is empty."""
     kinds: ClassVar[Collection[str] | None] = None

@@ -7,9 +7,9 @@ from typing import TypeGuard
 from emulator.config.fields import Origin
 from emulator.config.schema import EXTERNAL
 from emulator.config.validation import validate
-from emulator.engine.changes import TRIGGERS
 from emulator.plugins import Registry, standard_registry
 from emulator.policies.policy import Policy
+from emulator.protocol import TRIGGERS, Hello
 from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt, suggest
 from emulator.support.users_code import import_source, users_code
@@ -52,9 +52,9 @@ def start_policy(cls: type[Policy], options: Data, seed: int, origin: Origin) ->
     return policy
 
 
-def traits(policy: Policy, name: str) -> Data:
-    """What `hello` says of a policy."""
-    return {
+def hello_of(policy: Policy, name: str) -> Hello:
+    """What a policy says of itself when it attaches."""
+    hello: Hello = {
         "name": name,
         "triggers": sorted(policy.triggers),
         "oracle": bool(policy.oracle),
@@ -64,6 +64,9 @@ def traits(policy: Policy, name: str) -> Data:
         "observe": bool(policy.observe),
         "fixed_sizes": bool(policy.fixed_sizes),
     }
+    if policy.places:
+        hello["places"] = sorted(policy.places)
+    return hello
 
 
 def short_name(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from typing import cast
 
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import Node
@@ -9,6 +10,15 @@ from emulator.cluster.shape import Placement, Shape, as_placement
 from emulator.policies.indexes import Key, Ordering, TenantUse, put_in_order
 from emulator.policies.job_view import JobView
 from emulator.policies.plan import Plan
+from emulator.protocol import (
+    Allocate,
+    ClusterState,
+    JobDescription,
+    JobUpdate,
+    NodeDescription,
+    Reason,
+    Schedule,
+)
 from emulator.support.data import Data
 
 _MOST_ORDERINGS = 8
@@ -29,9 +39,9 @@ def _one_lane(job: JobView) -> Hashable:
 class View:
     """Read it, and change nothing but through a plan. It holds for one call of `decide`."""
 
-    def __init__(self, now: float, welcome: Data) -> None:
+    def __init__(self, now: float, welcome: ClusterState) -> None:
         self.now = now
-        self.slot: float = welcome["slot"]
+        self.slot = welcome["slot"]
         """The length of a timeslot in seconds."""
         self.start_delay: float = welcome["start_delay"]
         self.max_nodes: int | None = welcome["max_nodes"]
@@ -42,7 +52,7 @@ class View:
         """The jobs that completed since the last round, at the times in `finished_at`."""
         self.finished_at: Sequence[float] = ()
         self.updated: list[JobView] = []
-        self.refusals: Sequence[Data] = ()
+        self.refusals: Sequence[Reason] = ()
         """Why the last decision was refused, if it was."""
         self._jobs: dict[str, JobView] = {}
         self._jobs_sorted = True
@@ -52,12 +62,12 @@ class View:
         """The waiting jobs that joined the queue out of turn."""
         self._last_order = -1
         self._shapes: dict[int, Shape] = {}
-        self._node_descriptions: list[Data] = list(welcome["nodes"])
+        self._node_descriptions: list[NodeDescription] = list(welcome["nodes"])
         self._orderings: dict[tuple[Key, Callable[[JobView], Hashable], bool], Ordering] = {}
         self._tenant_use: TenantUse | None = None
         self._plan: Plan | None = None
-        self._proposed: dict[str, Data] | None = None
-        self._refused: Sequence[Data] = ()
+        self._proposed: Allocate | None = None
+        self._refused: Sequence[Reason] = ()
         self._newcomers = [self._admit(fields) for fields in welcome["jobs"]]
         for node in welcome["nodes"]:
             if node["held"] or node["shared"]:
@@ -127,11 +137,11 @@ class View:
 
     # For the Scheduler.
 
-    def propose(self, allocate: dict[str, Data]) -> None:
+    def propose(self, allocate: Allocate) -> None:
         """Note a decision. It counts as applied unless `refuse` comes before the next round."""
         self._proposed = allocate
 
-    def planned(self, allocate: Data) -> bool:
+    def planned(self, allocate: Allocate) -> bool:
         """Whether all entries are just placements from the open plan, and so well formed."""
         if self._plan is None or len(allocate) != len(self._plan.booked):
             return False
@@ -144,10 +154,10 @@ class View:
             return False
         return True
 
-    def refuse(self, reasons: Sequence[Data]) -> None:
+    def refuse(self, reasons: Sequence[Reason]) -> None:
         self._proposed, self._refused = None, reasons
 
-    def advance(self, now: float, schedule: Data) -> None:
+    def advance(self, now: float, schedule: Schedule) -> None:
         """Take in a round's news."""
         self.now = now
         self.refusals, self._refused = self._refused, ()
@@ -161,8 +171,8 @@ class View:
             self.finished.append(job)
             self.ledger.give(name, job.shape, job.placement)
             self._set_placement(job, None)
-        for fields in schedule["updated"]:
-            self.updated.append(self._update(fields))
+        for update in schedule["updated"]:
+            self.updated.append(self._update(update))
         for fields in schedule["arrived"]:
             self.arrived.append(self._admit(fields))
         if self._newcomers:
@@ -191,7 +201,7 @@ class View:
 
     @classmethod
     def restored(cls, state: Data) -> "View":
-        view = cls(state["now"], state)
+        view = cls(state["now"], cast(ClusterState, state))
         view.arrived, view.updated, view._newcomers = (
             [view._jobs[name] for name in names] for names in state["named"]
         )
@@ -213,7 +223,7 @@ class View:
                 self._set_placement(job, booked.pop(job))
             else:
                 unplanned.append((job, as_placement(placement)))
-        if plan and (booked or plan.resized):
+        if plan and (booked or plan.switched):
             plan.undo()
         if unplanned:
             # In live mode, the entry for a job that finished meanwhile was dropped unchecked.
@@ -222,25 +232,25 @@ class View:
                 if job.id not in gone:
                     self._move(job, placement)
 
-    def _shape(self, fields: Data) -> Shape:
+    def _shape(self, fields: JobDescription) -> Shape:
         if fields["shape"] not in self._shapes:
             self._shapes[fields["shape"]] = Shape.from_description(fields, self.ledger.resources)
         return self._shapes[fields["shape"]]
 
-    def _admit(self, fields: Data) -> JobView:
+    def _admit(self, fields: JobDescription) -> JobView:
         job = JobView(self, fields, self._shapes.get(fields["shape"]) or self._shape(fields))
         self._jobs[job.id] = self._waiting[job.id] = job
         if job.order < self._last_order:
             self._jobs_sorted, self._strays[job.id] = False, job
         else:
             self._last_order = job.order
-        if placement := fields.pop("placement"):
+        if placement := job.fields.pop("placement"):
             self._move(job, as_placement(placement))
         elif self._orderings:
             self._reorder(job, True)
         return job
 
-    def _update(self, fields: Data) -> JobView:
+    def _update(self, fields: JobUpdate) -> JobView:
         job = self._jobs[fields["id"]]
         job.fields.update(fields)
         if "placement" in fields:
@@ -288,7 +298,7 @@ class View:
         return ordering
 
 
-def _whole(node: Data) -> Data:
+def _whole(node: NodeDescription) -> NodeDescription:
     """On the wire a node's capacity leaves out what is held; in a ledger it does not."""
     if held := node["held"]:
         return {**node, "capacity": {r: c + held.get(r, 0) for r, c in node["capacity"].items()}}

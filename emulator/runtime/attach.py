@@ -8,10 +8,11 @@ import zmq
 
 from emulator.components.scheduler import Scheduler
 from emulator.config.fields import Origin
-from emulator.hub.codec import PROTOCOL, decode, encode
+from emulator.hub.codec import Received, decode, encode
 from emulator.hub.message import HUB, SCHEDULER, Message
 from emulator.hub.port import HEARTBEAT_LAPSE_MS, HEARTBEAT_MS, eager_poll
-from emulator.policies.registry import policy_class, short_name, start_policy, traits
+from emulator.policies.registry import hello_of, policy_class, short_name, start_policy
+from emulator.protocol import PROTOCOL, End, Greeting, Hello
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
 
@@ -36,21 +37,23 @@ def attach(
     cls, label = policy_class(policy, "attach"), short_name(policy)
     with zmq.Context[zmq.Socket[bytes]]() as context, Link(context, endpoint, keys, client) as link:
         # Options may change a policy's triggers, so fetch them before saying what those are.
-        link.send((0.0, SCHEDULER, HUB, "hello", {"protocol": PROTOCOL, "peek": True}))
-        greeting = link.receive(timeout)[4]
+        peek: Hello = {"protocol": PROTOCOL, "peek": True, "name": label, "triggers": []}
+        link.send((0.0, SCHEDULER, HUB, "hello", peek))
+        greeting: Greeting = link.receive(timeout)[4]
         chosen = greeting["options"] | (options or {})
         started = start_policy(cls, chosen, greeting["seed"], Origin(label))
         scheduler = Scheduler(started, label)
-        link.send((0.0, SCHEDULER, HUB, "hello", {"protocol": PROTOCOL, **traits(started, label)}))
+        hello: Hello = {"protocol": PROTOCOL, **hello_of(started, label)}
+        link.send((0.0, SCHEDULER, HUB, "hello", hello))
         while True:
-            message = link.receive()
-            if message[3] == "end":
-                summary: Data = message[4]["summary"]
-                return summary
-            if message[3] == "welcome" and on_attached:
+            t, _, _, kind, payload = link.receive()
+            if kind == "end":
+                end: End = payload
+                return end["summary"]
+            if kind == "welcome" and on_attached:
                 on_attached()
-            if message[3] in scheduler.handlers:
-                for reply in scheduler.handle(message):
+            if kind in scheduler.handlers:
+                for reply in scheduler.handlers[kind](t, payload):
                     link.send(reply)
 
 
@@ -95,7 +98,7 @@ class Link:
     def send(self, message: Message) -> None:
         self._socket.send(encode(message))
 
-    def receive(self, timeout: float | None = None) -> Message:
+    def receive(self, timeout: float | None = None) -> Received:
         began = time.monotonic()
         ready = eager_poll(self._poller, None if timeout is None else int(timeout * 1000))
         if not ready:

@@ -21,6 +21,7 @@ from emulator.outputs.control import ControlFiles
 from emulator.outputs.files import AppendFile
 from emulator.outputs.folder import RunFolder, check_unused, claim, describe_run
 from emulator.outputs.journal import HEADER, MESSAGES, read_entries
+from emulator.protocol import Progress
 from emulator.runtime.setup import Setup, extra_columns
 from emulator.runtime.signals import StopSignals
 from emulator.support.data import Data, pack
@@ -90,7 +91,7 @@ class Launch:
     def run(
         self,
         on_start: Callable[[Path], None] | None = None,
-        on_progress: Callable[[Data], None] | None = None,
+        on_progress: Callable[[Progress], None] | None = None,
     ) -> Outcome:
         """`on_progress` gets what `status.json` holds, about ten times a second."""
         params = self.setup.params
@@ -132,11 +133,11 @@ class Launch:
 
 
 class _Console(ControlFiles):
-    def __init__(self, folder: Path, on_progress: Callable[[Data], None] | None) -> None:
+    def __init__(self, folder: Path, on_progress: Callable[[Progress], None] | None) -> None:
         super().__init__(folder)
         self._on_progress = on_progress
 
-    def show(self, status: Data) -> None:
+    def show(self, status: Progress) -> None:
         super().show(status)
         if self._on_progress:
             self._on_progress(status)

@@ -1,7 +1,7 @@
 """A cluster from a list of its nodes."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,7 +61,19 @@ _TABLES = (
 @dataclass
 class NodeList:
     machines: Counter[Machine] = field(default_factory=Counter)
+    names: defaultdict[Machine, list[str]] = field(default_factory=lambda: defaultdict(list))
     notes: list[str] = field(default_factory=list)
+
+    def groups(self) -> list[NodeGroup]:
+        """Like nodes are numbered together, in the order in which each sort first appears."""
+        return [
+            NodeGroup(
+                nodes=count,
+                names=self.names[machine] if len(self.names[machine]) == count else None,
+                **machine._asdict(),
+            )
+            for machine, count in self.machines.items()
+        ]
 
     def total(self, resource: str) -> float:
         return sum((getattr(m, resource) or 0) * count for m, count in self.machines.items())
@@ -79,9 +91,8 @@ def with_node_list(params: Params) -> Params:
             f"{path}: line 1: this is no node list; give the output of {SINFO}, Alibaba's or"
             " Philly's list of machines, or a CSV with name,gpu,cpu,mem,gpu_type"
         )
-    groups = [NodeGroup(nodes=n, **machine._asdict()) for machine, n in nodes.machines.items()]
     notes = [f"the cluster is that of {path.name}: {nodes.describe()}", *nodes.notes]
-    return with_groups(params, groups, notes)
+    return with_groups(params, nodes.groups(), notes)
 
 
 def read_node_list(path: Path) -> NodeList | None:
@@ -100,6 +111,8 @@ def read_node_list(path: Path) -> NodeList | None:
                 raise row.error(f"node {excerpt(name)} is listed before with other resources")
             continue
         seen[name] = machine
+        if name:
+            nodes.names[machine].append(name)
         if count:
             nodes.machines[machine] += count
         if (total := total + count) > MOST_NODES:

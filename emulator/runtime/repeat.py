@@ -2,21 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from emulator.components.progressor import Progressor
 from emulator.components.replayer import Divergence, Replayer
 from emulator.components.scheduler import Scheduler
 from emulator.components.timer import Timer
 from emulator.config.schema import Params
-from emulator.engine.decisions import resized_states
+from emulator.engine.records import DecisionRecord, HelloRecord
 from emulator.engine.service import Service
 from emulator.engine.world import World
 from emulator.hub.inline import InlineHub
 from emulator.hub.message import Component
 from emulator.hub.supervisor import Supervisor
-from emulator.outputs.journal import HELLO, JOURNAL
+from emulator.outputs.journal import JOURNAL
 from emulator.outputs.sink import Sink
+from emulator.protocol import Checkpoint
 from emulator.runtime.stored import Stage, StoredRun
 from emulator.support.data import Data, detached, unpack
 
@@ -40,7 +41,7 @@ class Reconnections(Service):
     name = "reconnections"
 
     def timer(self, data: Any) -> None:
-        self.world.news.subscribe(data)
+        self.world.changes.subscribe(data)
 
 
 def repeat(
@@ -50,7 +51,7 @@ def repeat(
     *,
     limit: float,
     last_round: float,
-    checkpoint: Data | None = None,
+    checkpoint: Checkpoint | None = None,
     shadow: Scheduler | None = None,
     hear: bool = True,
 ) -> Repeated:
@@ -69,14 +70,14 @@ def repeat(
         needs_hello = checkpoint is None
         if checkpoint is not None:
             for component in state.components:
-                component.restore(unpack(checkpoint[component.name]))
+                component.restore(unpack(cast(bytes, checkpoint.get(component.name))))
         elif before is not None:
             needs_hello = _change_course(before, state, stage.start)
 
         offset = checkpoint["sizes"][JOURNAL] if checkpoint else 0
-        within = (e for e in run.entries(offset) if stage.start <= e[0] < stage.until)
-        hellos = [entry for entry in within if entry[1] == HELLO]
-        hello = hellos.pop(0)[2] if needs_hello and hellos else None
+        within = (e for e in run.entries(offset) if stage.start <= e.time < stage.until)
+        hellos = [entry for entry in within if isinstance(entry, HelloRecord)]
+        hello = hellos.pop(0).hello if needs_hello and hellos else None
         following = shadow if all(_same_policy(stage, later) for later in stages[index:]) else None
         if needs_hello and hello is None:
             # No scheduler had attached yet.
@@ -85,23 +86,27 @@ def repeat(
             if last:
                 break
             hello = {"name": stage.setup.label, "triggers": []}
-        for time, _, traits in hellos:
-            world.call_at(math.nextafter(time, math.inf), Reconnections(world), traits)
+        for time, _, later in hellos:
+            world.call_at(math.nextafter(time, math.inf), Reconnections(world), later)
         replayer = Replayer(
-            (e for e in run.entries(offset) if e[1] != HELLO and stage.start <= e[0] < stage.until),
+            (
+                e
+                for e in run.entries(offset)
+                if isinstance(e, DecisionRecord) and stage.start <= e.time < stage.until
+            ),
             hello=hello,
             shadow=following,
             live=stage.setup.params.scheduler.sync == "live",
             last_round=last_round if last else math.inf,
         )
         _drive(state, replayer, limit if last else math.nextafter(stage.until, -math.inf))
-        if replayer.ahead is not None and replayer.ahead[1] <= last_round:
-            time, number = replayer.ahead[:2]
+        if replayer.ahead is not None and replayer.ahead.round <= last_round:
+            time, number = replayer.ahead.time, replayer.ahead.round
             raise Divergence(f"round {number}, which the journal has at {time!r} s, never came")
         if state.summary is not None:
             break
         if replayer.open_round and following and hear:
-            following.hear(replayer.open_round[0], replayer.open_round[4])
+            following.hear(*replayer.open_round)
     assert state is not None
     state.world.records.journal.clear()
     return state
@@ -126,8 +131,8 @@ def _change_course(before: Repeated, after: Repeated, time: float) -> bool:
     new_policy = _policy_of(world.params) != _policy_of(old_params)
     round_open = after.progressor.change_course(time, new_policy)
     if world.params.cluster.size != old_params.cluster.size:
-        for node, state in resized_states(world.ledger, world.params.cluster.size).items():
-            world.set_state(node, state)
+        for node in world.ledger.switched_by_resize(world.params.cluster.size):
+            world.set_member(node, not world.nodes[node].member)
     return new_policy or round_open or world.params.cluster != old_params.cluster
 
 

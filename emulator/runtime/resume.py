@@ -4,24 +4,26 @@ import math
 from contextlib import ExitStack
 from pathlib import Path
 
+from emulator.cluster.nodes import Node
 from emulator.components.replayer import Divergence
 from emulator.components.scheduler import Scheduler
 from emulator.config.loading import Overrides, parse_overrides
 from emulator.config.schema import Params
-from emulator.hub.message import SCHEDULER
 from emulator.outputs.checkpoints import read_checkpoints
 from emulator.outputs.control import read_status
 from emulator.outputs.files import AppendFile
 from emulator.outputs.folder import ENDPOINT, RunFolder, claim, describe_run
-from emulator.outputs.journal import HEADER, JOURNAL
+from emulator.outputs.journal import HEADER, JOURNAL, packed_entries
+from emulator.outputs.lines import About, EarlierStage
 from emulator.outputs.lock import FolderLock
 from emulator.outputs.sink import Sink
+from emulator.protocol import Checkpoint
 from emulator.runtime.launch import Launch, Start
 from emulator.runtime.repeat import repeat
 from emulator.runtime.setup import Setup, extra_columns, load_params
 from emulator.runtime.signals import StopSignals, abandon
 from emulator.runtime.stored import Stage, StoredRun
-from emulator.support.data import Data, pack, unpack
+from emulator.support.data import Data, unpack
 from emulator.support.errors import InputError, RunError
 
 _HARMLESS = (
@@ -106,13 +108,13 @@ class Resume(Launch):
             stopped = run.summary["reason"] if run.summary else None
             folder.log("run resumed", time=state.world.now, stopped=stopped, remarks=self.remarks)
             folder.commit()
-        if scheduler and scheduler.traits != state.world.news.traits:
+        if scheduler and scheduler.hello != state.world.subscription.hello:
             scheduler.view = None  # the policy has been edited, and must introduce itself again
         self.remarks.append(f"Going on from {state.world.now:.12g} s")
         paced_from = reached if setup.params.scheduler.sync == "lockstep" else 0.0
         return Start(folder, state.components, scheduler, paced_from, state.summary)
 
-    def _newest_checkpoint(self, folder: Path) -> Data | None:
+    def _newest_checkpoint(self, folder: Path) -> Checkpoint | None:
         for path, state in read_checkpoints(folder):
             if state is not None and all(
                 (folder / name).is_file() and (folder / name).stat().st_size >= size
@@ -124,14 +126,14 @@ class Resume(Launch):
         return None
 
     def _scheduler(
-        self, run: StoredRun, stages: list[Stage], checkpoint: Data | None
+        self, run: StoredRun, stages: list[Stage], checkpoint: Checkpoint | None
     ) -> Scheduler | None:
         """As it was at the checkpoint."""
         if self.policy is None:
             return None
         scheduler = Scheduler(self.policy, self.setup.label)
-        if checkpoint and SCHEDULER in checkpoint:
-            scheduler.restore(unpack(checkpoint[SCHEDULER]))
+        if checkpoint and "scheduler" in checkpoint:
+            scheduler.restore(unpack(checkpoint["scheduler"]))
         elif checkpoint:
             time, number = checkpoint["time"], checkpoint["round"]
             repeat(run, stages, Sink(), limit=time, last_round=number, shadow=scheduler, hear=False)
@@ -167,18 +169,22 @@ class Branch(Resume):
             stack.callback(journal.close)
             journal.write_bytes(HEADER)
             for count, entry in enumerate(source.entries()):
-                if entry[0] < self._at:
-                    journal.write_bytes(pack(entry))
+                if entry.time < self._at:
+                    journal.write_bytes(packed_entries([entry]))
                 if count % 10_000 == 0:
                     journal.flush()
             journal.flush()
         except OSError as error:
             raise RunError(f"{path}: cannot write the run folder: {error.strerror}") from None
-        history = [
+        history: list[EarlierStage] = [
             {"until": min(stage.until, self._at), "params": stage.setup.params.resolved()}
             for stage in self._past
         ]
-        about = {**setup.about(), "branch_of": str(source.folder.resolve()), "history": history}
+        about: About = {
+            **setup.about(),
+            "branch_of": str(source.folder.resolve()),
+            "history": history,
+        }
         describe_run(path, setup.resolved_params(self.policy), about)
         run = StoredRun(path)
         run.workload = source.workload
@@ -205,6 +211,10 @@ def _branch_params(base: Params, changes: Data, at: float) -> Params:
 
 def _check_nodes(before: Setup, after: Setup) -> None:
     for old, new in zip(before.nodes(), after.nodes(), strict=False):
-        if (old.capacity, old.gpu_type, old.speed) != (new.capacity, new.gpu_type, new.speed):
+        if _hardware(old) != _hardware(new):
             cause = f"node {old.id} would change; a branch may only add or remove the last nodes"
             raise after.params.error("cluster", cause)
+
+
+def _hardware(node: Node) -> tuple[object, ...]:
+    return node.capacity, node.gpu_type, node.speed, node.features, node.labels

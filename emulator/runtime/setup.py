@@ -17,6 +17,7 @@ from emulator.engine.workload import Workload
 from emulator.engine.world import World
 from emulator.hub.message import Component
 from emulator.outputs.figures import Figures
+from emulator.outputs.lines import About
 from emulator.outputs.sink import Sink
 from emulator.policies import Policy
 from emulator.policies.registry import policy_class, short_name, start_policy
@@ -72,7 +73,7 @@ class Setup:
     def _profiles_hash(self) -> str | None:
         return _content_hash(self.params.workload.profiles)
 
-    def about(self) -> Data:
+    def about(self) -> About:
         return {
             "policy": self.label,
             "seed": self.params.seed,

@@ -1,22 +1,21 @@
 """Fitting a cluster to a trace, and saying what was assumed."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import UNIT, Shape, role
 from emulator.config.cluster import MOST_NODES, NodeGroup
 from emulator.config.schema import Params
-from emulator.engine.job import JobSpec
 from emulator.engine.workload import FRACTIONS, Workload
 from emulator.services.quotas.params import QuotaParams
 from emulator.support.errors import suggest
 from emulator.support.units import plural
-from emulator.traces.rigid import TOTALS, task_count
+from emulator.traces.rigid import TOTALS, RigidSpec, task_count, total_of
 
 _UNITS = {"gpu": "GPUs", "cpu": "cores", "mem": "GiB", "bw": "Gbit/s"}
 _MOST_CAPACITY = 1e9
@@ -36,24 +35,16 @@ def _noted(params: Params, notes: Sequence[str]) -> Params:
     return params
 
 
-def _start(spec: JobSpec) -> float:
-    return float(spec["recorded_start" if "recorded_start" in spec else "submit"])
+def _start(spec: RigidSpec) -> float:
+    return float(spec.get("recorded_start", spec["submit"]))
 
 
-def peak_use(specs: Iterable[JobSpec]) -> dict[str, float]:
+def peak_use(specs: Iterable[RigidSpec]) -> dict[str, float]:
     """The most held at once, each job running from its recorded start, or else its submission."""
     import numpy as np
 
-    fields = tuple(TOTALS.values())
-    rows = (
-        (
-            _start(spec),
-            spec["duration"],
-            *[spec.get(f, 0) for f in fields],
-        )
-        for spec in specs
-    )
-    table = np.fromiter(rows, np.dtype((float, 2 + len(fields))))
+    rows = ((_start(s), s["duration"], *[total_of(s, r) for r in TOTALS]) for s in specs)
+    table = np.fromiter(rows, np.dtype((float, 2 + len(TOTALS))))
     peaks = peak_of(table[:, 0], table[:, 1], *table[:, 2:].T)
     return dict(zip(TOTALS, peaks, strict=True))
 
@@ -67,7 +58,7 @@ def peak_of(starts: Any, durations: Any, *amounts: Any) -> list[float]:
     return [round(float(level.max(initial=0)), 4) for level in levels]
 
 
-def _peak_devices(specs: Iterable[JobSpec]) -> int:
+def _peak_devices(specs: Iterable[RigidSpec]) -> int:
     """Like the peak of GPUs, but a device that is partly used counts whole."""
     ledger, peak = Ledger([Node(0, {"gpu": _MOST_CAPACITY})]), 0
     pool, running = ledger.pools["gpu"], list[tuple[float, int, Shape]]()
@@ -90,7 +81,8 @@ def _peak_devices(specs: Iterable[JobSpec]) -> int:
 def with_inferred_cluster(params: Params, workload: Workload) -> Params:
     if workload.kinds != ("rigid",):
         raise params.error("cluster.infer", "works for rigid jobs only, whose use is known ahead")
-    cluster, jobs = params.cluster, workload.unscaled or workload.jobs
+    cluster = params.cluster
+    jobs = cast(Callable[[], Iterator[RigidSpec]], workload.unscaled or workload.jobs)
     peaks = peak_use(islice(jobs(), workload.count))
     if FRACTIONS in workload.fields:
         peaks["gpu"] = _peak_devices(islice(jobs(), workload.count))

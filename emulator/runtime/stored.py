@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from emulator.config.loading import Overrides
 from emulator.config.schema import Params
+from emulator.engine.records import DecisionRecord, JournalRecord
 from emulator.engine.workload import Workload
 from emulator.outputs import FORMAT
 from emulator.outputs.folder import MANIFEST, PARAMS, SUMMARY
-from emulator.outputs.journal import HELLO, JOURNAL, read_entries
+from emulator.outputs.journal import JOURNAL, read_journal
+from emulator.outputs.lines import Manifest
 from emulator.runtime.inputs import open_inputs
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data
@@ -49,7 +51,7 @@ class StoredRun:
             if (folder / "training.json").exists():
                 cause = "holds a training, which `emulator train` resumes"
             raise InputError(f"{folder}: {cause}")
-        self.manifest = _read_versioned(folder / MANIFEST)
+        self.manifest = cast(Manifest, _read_versioned(folder / MANIFEST))
         self.summary = _read_versioned(folder / SUMMARY) if (folder / SUMMARY).exists() else None
 
     @property
@@ -68,7 +70,7 @@ class StoredRun:
         setup = Setup(*open_inputs(params, None), None)
         about = setup.about()
         for key in ("trace", "profiles"):
-            if about[f"{key}_hash"] != self.manifest.get(f"{key}_hash"):
+            if about.get(f"{key}_hash") != self.manifest.get(f"{key}_hash"):
                 path = getattr(params.workload, key)
                 raise InputError(f"{path}: the {key} changed since the run in {self.folder} began")
         return setup.workload
@@ -85,15 +87,15 @@ class StoredRun:
             after.setup.earlier_nodes = len(before.setup.nodes())
         return stages
 
-    def entries(self, offset: int = 0) -> Iterator[list[Any]]:
-        return (entry for entry, _ in read_entries(self.folder / JOURNAL, offset))
+    def entries(self, offset: int = 0) -> Iterator[JournalRecord]:
+        return (entry for entry, _ in read_journal(self.folder / JOURNAL, offset))
 
     def journal_end(self, offset: int = 0) -> JournalEnd:
         """Its last whole entry from `offset` on."""
         end = JournalEnd(size=offset)
-        for entry, end.size in read_entries(self.folder / JOURNAL, offset):
-            if entry[1] != HELLO:
-                end.time, end.round = entry[0], entry[1]
+        for entry, end.size in read_journal(self.folder / JOURNAL, offset):
+            if isinstance(entry, DecisionRecord):
+                end.time, end.round = entry.time, entry.round
         return end
 
     def time_reached(self) -> float:

@@ -7,6 +7,7 @@ from emulator.config.schema import Params
 from emulator.engine.job import Job
 from emulator.engine.service import Service
 from emulator.engine.world import World
+from emulator.support.saved import Saved
 
 
 class AdmissionParams(Section):
@@ -20,6 +21,7 @@ class AdmissionParams(Section):
 class Admission(Service):
     name = "admission"
     order = 10
+    saved = Saved(rebuilt="_limit")
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -29,7 +31,7 @@ class Admission(Service):
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
         return params.has(AdmissionParams)
 
-    def rules_out(self, job: Job) -> str | None:
+    def arrival_rejection_reason(self, job: Job) -> str | None:
         if self._limit and job.visible and self.world.waiting >= self._limit:
             return f"{self._limit} jobs were waiting (admission.max_waiting)"
         return None

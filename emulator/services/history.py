@@ -3,17 +3,21 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Set
 from itertools import accumulate, pairwise
+from typing import cast
 
 from emulator.cluster.shape import UNIT
 from emulator.config.schema import Params
 from emulator.engine.job import Job
-from emulator.engine.records import COMPLETED
+from emulator.engine.lifecycle import COMPLETED
 from emulator.engine.service import Service
 from emulator.engine.world import World
+from emulator.protocol import Fields
 from emulator.support.data import Data
+from emulator.support.saved import Saved
 from emulator.support.tally import Tally
+from emulator.traces.rigid import RigidSpec, total_of
 
-_FIELDS = {"gpu": "gpus", "cpu": "cpus"}
+_RESOURCES = ("gpu", "cpu")
 _WAITS = ("avg_wait", "p50_wait", "p95_wait")
 
 
@@ -44,11 +48,14 @@ class HistoryCheck(Service):
     name = "history"
     order = 60
     columns = ("recorded_start", "recorded_duration")
+    saved = Saved(
+        in_use="_in_use", end="_end", by_hand="_recorded _emulated _waits", rebuilt="_capacity"
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
         slot, ledger = world.params.clock.slot, world.ledger
-        limited = [r for r in _FIELDS if 0 < ledger.capacity(r) < float("inf")]
+        limited = [r for r in _RESOURCES if 0 < ledger.capacity(r) < float("inf")]
         self._capacity = {r: ledger.capacity(r) for r in limited}
         self._recorded = {r: Usage(slot) for r in limited}
         self._emulated = {r: Usage(slot) for r in limited}
@@ -60,21 +67,21 @@ class HistoryCheck(Service):
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
         return "recorded_start" in fields
 
-    def settle(self) -> None:
+    def after_instant(self) -> None:
         pools = self.world.ledger.pools
         for resource, before in self._in_use.items():
             if (used := pools[resource].used) != before:
                 self._emulated[resource].change(self.world.now, (used - before) / UNIT)
                 self._in_use[resource] = used
 
-    def job_ended(self, job: Job, status: str) -> Data | None:
-        spec = job.spec
+    def job_ended(self, job: Job, status: str) -> Fields | None:
+        spec = cast(RigidSpec, job.spec)
         if (start := spec.get("recorded_start")) is None:
             return None
         end = start + spec["duration"]
         self._end = max(self._end, end)
         for resource, usage in self._recorded.items():
-            if amount := spec.get(_FIELDS[resource]):
+            if amount := total_of(spec, resource):
                 usage.change(start, amount)
                 usage.change(end, -amount)
         if status == COMPLETED and job.started is not None:
@@ -83,18 +90,11 @@ class HistoryCheck(Service):
             self._waits["error"].add(abs(job.started - start))
         return {"recorded_start": float(start), "recorded_duration": float(spec["duration"])}
 
-    def summary(self) -> Data:
-        self.settle()
-        recorded, emulated = (
-            {
-                key: value
-                for key, value in self._waits[side].figures("wait").items()
-                if key in _WAITS
-            }
-            for side in ("recorded", "emulated")
-        )
+    def summary(self) -> Fields:
+        self.after_instant()
+        recorded, emulated = self._wait_figures("recorded"), self._wait_figures("emulated")
         error = _difference(emulated, recorded, 3)
-        absolute = {"wait": self._waits["error"].figures("wait")["avg_wait"]}
+        absolute: Data = {"wait": self._waits["error"].figures("wait")["avg_wait"]}
         for side in (recorded, emulated, error, absolute):
             side["utilisation"] = {}
         for resource in self._capacity:
@@ -108,6 +108,10 @@ class HistoryCheck(Service):
             absolute["utilisation"][resource] = _spread(weights, gaps)["avg"]
         check = {"emulated": emulated, "error": error, "mean_absolute_error": absolute}
         return {"recorded": {"jobs": len(self._waits["error"]), **recorded, **check}}
+
+    def _wait_figures(self, side: str) -> Data:
+        figures = self._waits[side].figures("wait")
+        return {key: figures[key] for key in _WAITS}
 
     def _shares(self, resource: str) -> tuple[list[int], list[float], list[float]]:
         """Runs of like slots over the recorded span: their lengths, and both sides' shares."""
@@ -125,9 +129,8 @@ class HistoryCheck(Service):
     def snapshot(self) -> Data:
         return {
             "usage": [list(usage.changes.items()) for usage in self._usages()],
-            "in_use": self._in_use,
+            **super().snapshot(),
             "waits": {name: tally.snapshot() for name, tally in self._waits.items()},
-            "end": self._end,
         }
 
     def restore(self, state: Data) -> None:
@@ -135,13 +138,13 @@ class HistoryCheck(Service):
             usage.changes = dict(changes)
         for name, tally in self._waits.items():
             tally.restore(state["waits"][name])
-        self._in_use, self._end = state["in_use"], state["end"]
+        super().restore(state)
 
     def _usages(self) -> list[Usage]:
         return [*self._recorded.values(), *self._emulated.values()]
 
 
-def _spread(weights: list[int], values: list[float]) -> Data:
+def _spread(weights: list[int], values: list[float]) -> dict[str, float]:
     ranked = sorted(zip(values, weights, strict=True))
     ends = list(accumulate(weight for _, weight in ranked))
     figures = {"avg": sum(value * weight for value, weight in ranked) / ends[-1]}

@@ -4,26 +4,15 @@ from collections.abc import Set
 from typing import Any
 
 from emulator.config.schema import Params
+from emulator.engine.invariants import require
 from emulator.engine.job import Job
-from emulator.engine.records import COMPLETED, UNFINISHED
+from emulator.engine.lifecycle import COMPLETED, REJECTED, UNFINISHED
 from emulator.engine.service import Service
 from emulator.engine.world import World
+from emulator.protocol import Fields
 from emulator.services.quotas.claims import Quotas
 from emulator.services.quotas.params import QuotaParams
-from emulator.support.data import Data
-
-_SAVED = (
-    "outcomes",
-    "dependents",
-    "unmet",
-    "doomed",
-    "due",
-    "ready_at",
-    "released_at",
-    "timed",
-    "changed",
-    "held",
-)
+from emulator.support.saved import Nested, Saved
 
 
 class Holds(Service):
@@ -34,6 +23,19 @@ class Holds(Service):
     columns: tuple[str, ...] = ("eligible", "quota_wait")
     remembers = False
     """Whether it keeps every job's outcome, which only dependencies need."""
+    saved = Saved(
+        outcomes="_outcomes",
+        dependents="_dependents",
+        unmet="_unmet",
+        doomed="_doomed",
+        due="_due",
+        ready_at="_ready_at",
+        released_at="_released_at",
+        timed="_timed",
+        changed="_changed",
+        held="_held",
+        quotas=Nested("_quotas"),
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -61,13 +63,14 @@ class Holds(Service):
     def job_submitted(self, job: Job) -> None:
         if not job.visible:  # its kind places it, without the scheduler
             return
-        job.visible = False
+        self.world.hold_back(job, self, "it is being checked")
         parents = job.spec.get("after", ())
-        if objection := self._quotas and self._quotas.objection(job):
-            self._doomed.append([job.id, objection])
+        if reason := self._quotas and self._quotas.rejection_reason(job):
+            self._doomed.append([job.id, reason])
         elif lost := [name for name in parents if self._outcomes.get(name) is False]:
             self._doom(job.id, lost[0])
         elif pending := [name for name in parents if name not in self._outcomes]:
+            self.world.hold_back(job, self, f"it comes after {' and '.join(pending)}")
             self._unmet[job.id] = len(pending)
             for name in pending:
                 self._dependents.setdefault(name, []).append(job.id)
@@ -75,11 +78,15 @@ class Holds(Service):
             self._await_time(job)
         self._changed = True
 
+    def annotate(self, job: Job) -> Fields | None:
+        return self._quotas.describe(job) if self._quotas else None
+
     def _doom(self, name: str, parent: str) -> None:
         self._doomed.append([name, f"it comes after {parent}, which was rejected"])
 
     def _await_time(self, job: Job) -> None:
         if (eligible := job.spec.get("eligible", 0)) > self.world.now:
+            self.world.hold_back(job, self, f"it is not eligible until {eligible:g} s")
             self._timed += 1
             self.world.call_at(eligible, self, job.id, late=True)
         else:
@@ -93,11 +100,12 @@ class Holds(Service):
         self._changed = True
         self._ready_at[job.id] = self.world.now
         if self._quotas and self._quotas.size(job):
+            self.world.hold_back(job, self, "its tenant is at its quota")
             self._quotas.enqueue(job)
         else:
             self._due.append(job.id)
 
-    def job_ended(self, job: Job, status: str) -> Data | None:
+    def job_ended(self, job: Job, status: str) -> Fields | None:
         ready, released = self._ready_at.pop(job.id, None), self._released_at.pop(job.id, None)
         if status != UNFINISHED:
             self._changed = True
@@ -124,13 +132,13 @@ class Holds(Service):
         else:
             self._await_time(self.world.jobs[name])
 
-    def settle(self) -> None:
+    def after_instant(self) -> None:
         if not self._changed:
             return
         world = self.world
         while self._doomed:
             name, reason = self._doomed.pop()
-            world.reject(world.jobs[name], reason)
+            world.end(world.jobs[name], REJECTED, reason)
         due, self._due = self._due, []
         for name in due + self._quotas.let_through() if self._quotas else due:
             self._held += world.now > self._ready_at[name]
@@ -141,20 +149,19 @@ class Holds(Service):
     def expecting(self) -> bool:
         return self._timed > 0
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         if self._quotas is None:
             return {}
         return {"quotas": {"held": self._held, "borrowed": self._quotas.borrowed}}
 
-    def snapshot(self) -> Data:
-        state = {name: getattr(self, f"_{name}") for name in _SAVED}
-        return state | {"quotas": self._quotas and self._quotas.snapshot()}
-
-    def restore(self, state: Data) -> None:
-        for name in _SAVED:
-            setattr(self, f"_{name}", state[name])
-        if self._quotas and state["quotas"]:
-            self._quotas.restore(state["quotas"])
+    def validate(self) -> None:
+        jobs = self.world.jobs
+        for name in self._released_at:
+            require(name in jobs and jobs[name].visible, f"job {name} was released, and is unseen")
+        for name in self._unmet:
+            require(name in jobs and not jobs[name].visible, f"job {name} is not held for others")
+        if self._quotas:
+            self._quotas.validate([jobs[name] for name in self._released_at])
 
 
 class Dependencies(Holds):

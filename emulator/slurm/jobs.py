@@ -6,10 +6,9 @@ from typing import Any
 
 from emulator.slurm import values
 from emulator.slurm.records import Records
-from emulator.support.data import Data
 from emulator.support.errors import excerpt
 from emulator.traces import log as reasons
-from emulator.traces.log import MOST_CACHED, MOST_JOBS, labelled
+from emulator.traces.log import MOST_CACHED, MOST_JOBS, Labels, Request, labelled
 from emulator.traces.table import Table
 from emulator.traces.times import EPOCH, NO_TIME, AmbiguousDate, clock_length
 
@@ -54,8 +53,8 @@ class JobReader:
         limit_at = index.get("timelimit", index.get("timelimitraw", -1))
         priority_at = index.get("priority", -1)
         get_request, get_labels = self._getter(*self._request_columns, "\n"), self._labels
-        requests: dict[Any, Data] = {}
-        owners: dict[Any, tuple[Data, str | None]] = {}
+        requests: dict[Any, Request] = {}
+        owners: dict[Any, tuple[Labels, str | None]] = {}
         limits: dict[str, float | None] = {}
         parse = datetime.fromisoformat if self._table.dates.plain else _refuse
         append, rows, steps = log.entries.append, 0, 0
@@ -121,7 +120,7 @@ class JobReader:
             return any(cells) and not any(telling)
         return cells[index.get("jobname", -1)].strip().lower() in ("batch", "extern")
 
-    def _request(self, key: tuple[str, ...]) -> Data:
+    def _request(self, key: tuple[str, ...]) -> Request:
         cells = dict(zip(self._request_columns, map(str.strip, key), strict=False))
         for name in values.GPU_COLUMNS:
             if cells.get(name, "").endswith("+"):
@@ -176,7 +175,7 @@ def _refuse(text: str) -> datetime:
     raise ValueError
 
 
-def _owner(tenant: str, user: str, partition: str, state: str) -> tuple[Data, str | None]:
+def _owner(tenant: str, user: str, partition: str, state: str) -> tuple[Labels, str | None]:
     name, reason = values.state(state)
     return labelled(tenant=tenant or user, user=user, partition=partition, state=name), reason
 

@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from emulator.support.data import Data
 from emulator.traces.layout import MOST_TASKS
-from emulator.traces.log import NEVER_STARTED, STILL_RUNNING, rigid_request
+from emulator.traces.log import NEVER_STARTED, STILL_RUNNING, Request, rigid_request
 from emulator.traces.times import clock_length
 
 EXPORT = (
@@ -69,7 +68,7 @@ def _typed_gpus(tres: Mapping[str, str]) -> dict[str, float]:
     return {name[9:]: count(n) for name, n in tres.items() if name.startswith("gres/gpu:")}
 
 
-def request(cells: Mapping[str, str]) -> Data:
+def request(cells: Mapping[str, str]) -> Request:
     """What a job held, from those `REQUEST_COLUMNS` that an export has. May raise ValueError."""
     tres = _tres(cells.get("alloctres") or cells.get("reqtres", ""))
     # An allocation of 0 is a job that never ran, whatever it asked for.

@@ -1,6 +1,5 @@
 """Plain data: what messages, snapshots and stored files are made of."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import msgpack
@@ -21,13 +20,3 @@ def detached(value: Data) -> Data:
     """A copy that shares nothing with the original. Raises TypeError if it is not plain data."""
     copy: Data = unpack(pack(value))
     return copy
-
-
-def attributes(owner: object, names: Iterable[str]) -> Data:
-    """Unlike `vars`, this also works on a compiled class."""
-    return {name: getattr(owner, name) for name in names}
-
-
-def set_attributes(owner: object, values: Data) -> None:
-    for name, value in values.items():
-        setattr(owner, name, value)

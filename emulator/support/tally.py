@@ -5,9 +5,10 @@ from array import array
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import accumulate
 
-from emulator.support.data import Data
+from emulator.support.saved import Converted, Saved, Stateful, pairs
 
 EXACT_LIMIT = 1 << 17
 _BIN_WIDTH = math.log(1.001)
@@ -15,8 +16,14 @@ _SMALLEST = 1e-9
 _ZERO_BIN = round(math.log(_SMALLEST) / _BIN_WIDTH)
 
 
-class Tally:
+class Tally(Stateful):
     """Non-negative values. Percentiles are exact up to `EXACT_LIMIT` values, then within 0.05%."""
+
+    saved = Saved(
+        values=Converted("_values", partial(array, "d"), list),
+        bins=Converted("_bins", lambda counts: Counter(dict(counts)), pairs),
+        binned=["_binned", "_binned_total", "_binned_most"],
+    )
 
     def __init__(self) -> None:
         self._values = array("d")
@@ -63,7 +70,7 @@ class Tally:
             results.append(low + (high - low) * (rank % 1))
         return results
 
-    def figures(self, name: str, digits: int = 3) -> Data:
+    def figures(self, name: str, digits: int = 3) -> dict[str, float | None]:
         """`avg_NAME`, `p50_NAME`, `p95_NAME`, `p99_NAME` and `max_NAME`; None with no values."""
         keys = [f"{prefix}_{name}" for prefix in ("avg", "p50", "p95", "p99", "max")]
         mean = self.mean()
@@ -72,18 +79,6 @@ class Tally:
         most = max(self._binned_most, max(self._values, default=0.0))
         values = [mean, *(min(value, most) for value in self.percentiles((50, 95, 99))), most]
         return {key: round(value, digits) for key, value in zip(keys, values, strict=True)}
-
-    def snapshot(self) -> Data:
-        return {
-            "values": self._values.tolist(),
-            "bins": list(self._bins.items()),
-            "binned": [self._binned, self._binned_total, self._binned_most],
-        }
-
-    def restore(self, state: Data) -> None:
-        self._values = array("d", state["values"])
-        self._bins = Counter(dict(state["bins"]))
-        self._binned, self._binned_total, self._binned_most = state["binned"]
 
 
 def _histogram(values: Sequence[float]) -> dict[int, int]:

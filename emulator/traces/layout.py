@@ -5,13 +5,24 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypedDict
 
 from emulator.config.schema import Params
 from emulator.support.data import Data
 from emulator.support.errors import excerpt, suggest
 from emulator.traces import log as reasons
-from emulator.traces.log import DURATION, ID, LINE, MOST_CACHED, REQUEST, JobLog, rigid_request
+from emulator.traces.log import (
+    DURATION,
+    ID,
+    LINE,
+    MOST_CACHED,
+    REQUEST,
+    JobLog,
+    Labels,
+    Request,
+    labelled,
+    rigid_request,
+)
 from emulator.traces.params import LABEL_FIELDS, REQUEST_FIELDS
 from emulator.traces.table import LARGEST, BadRow, Row, Table, TableFormat, column_name
 from emulator.traces.times import (
@@ -34,7 +45,7 @@ _RUNNING = ("running", "suspended")
 class Layout:
     fields: Mapping[str, str]
     """The column of each field. A table may lack those that it is not recognised by."""
-    request: Callable[[Row], Data] | None = None
+    request: Callable[[Row], Request] | None = None
     """What a row asks for, if its columns do not say so as they are."""
     request_columns: tuple[str, ...] = ()
     """All that `request` reads, apart from the duration."""
@@ -71,7 +82,7 @@ def find_column(table: Table, params: Params, name: str) -> str:
     )
 
 
-def read_request(row: Row, fields: Mapping[str, str]) -> Data:
+def read_request(row: Row, fields: Mapping[str, str]) -> Request:
     """What a rigid job asks for, from the columns that `fields` names."""
     request: Data = {}
     for name in REQUEST_FIELDS:
@@ -94,12 +105,19 @@ def _drop_totals(log: JobLog) -> None:
     """A spreadsheet's last row may add up the others."""
     if len(log.entries) < 3 or log.entries[-1][ID].lower().rstrip("s:") not in _TOTALS:
         return
-    *others, last = ({"duration": entry[DURATION], **entry[REQUEST]} for entry in log.entries)
+    rows: list[Data] = [{"duration": entry[DURATION], **entry[REQUEST]} for entry in log.entries]
+    *others, last = rows
     sizes = ["duration"] if last["duration"] else [k for k, v in last.items() if type(v) is float]
     if any(
         math.isclose(last[k], sum(row.get(k) or 0 for row in others), rel_tol=1e-3) for k in sizes
     ):
         log.drop("a row of totals", log.entries.pop()[LINE])
+
+
+class _Extras(TypedDict, total=False):
+    eligible: float
+    priority: float
+    estimate: float | None
 
 
 class _Drop(Exception):
@@ -132,7 +150,7 @@ class _Reader:
             *(table.columns.index(c) for c in layout.request_columns if c in table.columns),
         }
         key_of = itemgetter(*sorted(shared_columns) or [0])
-        shared: dict[Any, tuple[Data, Data]] = {}
+        shared: dict[Any, tuple[Request, Labels]] = {}
         identify, read_times = at.get("id"), self._timing()
         extras = not at.keys().isdisjoint(("eligible", "priority", "estimate"))
         add, number = log.add, 0
@@ -185,10 +203,12 @@ class _Reader:
             raise _Drop(reasons.CUT_SHORT)
         cells += [""] * (width - len(cells))
 
-    def _describe(self) -> tuple[Data, Data]:
+    def _describe(self) -> tuple[Request, Labels]:
         row, layout = self._row(), self._layout
         fields = layout.fields
-        labels = {n: text for n in LABEL_FIELDS if n in fields and (text := row.text(fields[n]))}
+        labels = labelled(
+            **{name: row.text(fields[name]) for name in LABEL_FIELDS if name in fields}
+        )
         if layout.states_tell and (state := labels.get("state", "").lower()) in _WAITING + _RUNNING:
             raise _Drop(reasons.STILL_RUNNING if state in _RUNNING else reasons.NEVER_STARTED)
         if "after" in fields and (after := row.text(fields["after"])):
@@ -254,9 +274,9 @@ class _Reader:
             self._row().number(self._table.columns[index])
         return _Drop(reason)
 
-    def _extras(self, submit: float) -> Data:
+    def _extras(self, submit: float) -> _Extras:
         at, cells = self._at, self._cells
-        extras: Data = {}
+        extras: _Extras = {}
         if "eligible" in at and (when := self._moment(cells, at["eligible"])) and when > submit:
             extras["eligible"] = when
         if "estimate" in at:
@@ -267,12 +287,15 @@ class _Reader:
             extras["priority"] = float(text) if plain else self._row().number(column, signed=True)
         return extras
 
-    def _add_other_kind(self, name: str, request: Data, labels: Data) -> None:
+    def _add_other_kind(self, name: str, request: Request, labels: Labels) -> None:
         submit = self._moment(self._cells, self._at["submit"])
         if submit is None:
             raise self._lacking(self._at["submit"], reasons.NO_SUBMIT)
-        eligible, priority, estimate = map(
-            self._extras(submit).get, ("eligible", "priority", "estimate")
+        more = self._extras(submit)
+        eligible, priority, estimate = (
+            more.get("eligible"),
+            more.get("priority"),
+            more.get("estimate"),
         )
         self._log.entries.append(
             (submit, name, None, None, eligible, priority, estimate, request, labels, self._line)

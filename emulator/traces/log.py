@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, TypedDict, Unpack, cast
 
-from emulator.engine.job import JobSpec
-from emulator.support.data import Data
+from emulator.protocol import JobSpec
 from emulator.support.errors import InputError
 from emulator.support.units import plural
+from emulator.traces.rigid import RigidRequest, RigidSpec
 from emulator.traces.times import tidy
 
 NEVER_STARTED = "never started"
@@ -28,8 +28,26 @@ MOST_CACHED = 1 << 16
 """How many distinct requests or labels a reader remembers, so that jobs can share them."""
 _FIRST_LINES = 5
 
-Entry = tuple[float, str, Any, Any, Any, Any, Any, Data, Data, int]
-"""A job in a third of a spec's memory. Jobs share the two dicts, and any number may be None."""
+
+class Request(RigidRequest):
+    """What a row asks for. For a job that is not rigid, it has the fields of that kind instead."""
+
+    kind: str
+
+
+class Labels(TypedDict, total=False):
+    tenant: str
+    user: str
+    partition: str
+    state: str
+    after: Any
+    """The cell's text, until `dependencies.link` makes it a list of ids."""
+
+
+Number = float | None
+Entry = tuple[float, str, Number, Number, Number, Number, Number, Request, Labels, int]
+"""A job in a third of a spec's memory, since jobs share the two dicts. It is a plain tuple, indexed
+by the names below, because a trace has millions and a named one is slow to make."""
 SUBMIT: Final = 0
 ID: Final = 1
 DURATION: Final = 2
@@ -47,7 +65,7 @@ OPTIONAL = {
     PRIORITY: "priority",
     ESTIMATE: "estimate",
 }
-NOTHING: Data = {}
+NOTHING: Labels = {}
 
 
 class JobLog:
@@ -87,8 +105,8 @@ class JobLog:
         name: str,
         submit: float,
         duration: float,
-        request: Data,
-        labels: Data = NOTHING,
+        request: Request,
+        labels: Labels = NOTHING,
         *,
         start: float | None = None,
         eligible: float | None = None,
@@ -112,8 +130,9 @@ class JobLog:
 
     def add_spec(self, line: int, spec: JobSpec) -> None:
         """Add a job of any kind."""
+        request = cast(Request, spec)
         self.entries.append(
-            (spec["submit"], spec["id"], None, None, None, None, None, spec, NOTHING, line)
+            (spec["submit"], spec["id"], None, None, None, None, None, request, NOTHING, line)
         )
 
     def drop(self, reason: str, line: int) -> None:
@@ -162,14 +181,14 @@ def first_lines(lines: list[int], count: int) -> str:
     return f"line{'s' if count > 1 else ''} {listed}"
 
 
-def rigid_request(gpus: float = 0, cpus: float = 0, **more: Any) -> Data:
+def rigid_request(gpus: float = 0, cpus: float = 0, **more: Any) -> Request:
     """What a rigid job asks for, without the amounts that are 0 or unknown."""
     given = {"gpus": gpus, "cpus": cpus, **more}
-    return {"kind": "rigid", **{field: value for field, value in given.items() if value}}
+    return cast(Request, {"kind": "rigid", **{k: value for k, value in given.items() if value}})
 
 
-def labelled(**labels: str) -> Data:
-    return {field: text for field, text in labels.items() if text}
+def labelled(**labels: Unpack[Labels]) -> Labels:
+    return cast(Labels, {field: text for field, text in labels.items() if text})
 
 
 def specs(entries: Iterable[Entry], origin: float, load: float) -> Iterator[JobSpec]:
@@ -179,17 +198,8 @@ def specs(entries: Iterable[Entry], origin: float, load: float) -> Iterator[JobS
         at = submit
         if moved and (at := (submit - origin) / load) % 1:
             at = tidy(at)
-        if duration is None:
-            spec = {**request, **labels, "id": name, "submit": at}
-        else:
-            spec = {
-                "id": name,
-                "submit": at,
-                "gpus": 0.0,
-                "duration": duration,
-                **request,
-                **labels,
-            }
+        rigid = {} if duration is None else {"gpus": 0.0, "duration": duration}
+        spec = cast(RigidSpec, {**rigid, **request, **labels, "id": name, "submit": at})
         if start is not None and load == 1:
             spec["recorded_start"] = tidy(start - origin) if start > submit else at
         if eligible is not None:

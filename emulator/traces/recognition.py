@@ -70,7 +70,7 @@ def _read_table(found: TableFormat, table: Table, params: Params) -> JobLog:
             raise table.error(f"column {column} appears twice")
     log, read = table.log, found.read(table, params)
     log.format = found.name
-    if isinstance(read, list):
+    if not isinstance(read, JobLog):
         log.time_unit = table.settings.time_unit or "s"
         lines, seconds = table.row_lines, scaler(log.time_unit)
         for number, spec in enumerate(read):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from emulator.config.schema import Params
+from emulator.protocol import Fields
 from emulator.support.errors import excerpt, suggest
 from emulator.traces.log import ID, LABELS, LINE, OPTIONAL, REQUEST, SUBMIT, Entry, JobLog
 from emulator.traces.params import LABEL_FIELDS, TraceParams
@@ -69,7 +70,7 @@ def _test(condition: str, log: JobLog, params: Params) -> Callable[[Entry], bool
     if not (match := _CONDITION.fullmatch(condition)):
         raise error('should be like "gpus>=1" or "tenant=a,b"')
     field, sign, given = match[1].lower(), match[2], match[3]
-    sample = log.entries[0][REQUEST] if log.entries else {}
+    sample: Fields = log.entries[0][REQUEST] if log.entries else {}
     known = {*_NUMBERS, *_TEXTS, *(k for k, v in sample.items() if type(v) in (int, float, str))}
     if field not in known:
         raise error(f"unknown field; {suggest(field, known)}")

@@ -12,7 +12,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from emulator.config.schema import Params
-from emulator.engine.job import JobSpec
+from emulator.protocol import JobSpec
 from emulator.support.errors import InputError, excerpt
 from emulator.support.text import TextFile
 from emulator.traces.log import HEADER, TOO_WIDE, JobLog
@@ -289,7 +289,7 @@ class TableFormat(TraceFormat):
 
     columns: frozenset[str]
     """The columns by which it is recognised. Of several that match, the one with most wins."""
-    read: Callable[[Table, Params], list[JobSpec] | JobLog]
+    read: Callable[[Table, Params], Sequence[JobSpec] | JobLog]
     """Gives a spec for each row that it did not drop, or fills the table's `log`."""
     remedy: str = ""
     """Where to get a file that has those columns."""

@@ -7,10 +7,11 @@ from hashlib import sha256
 from itertools import repeat
 from operator import is_not, itemgetter
 from pathlib import Path
+from typing import cast
 
 from emulator.config.schema import Params
-from emulator.engine.job import JobSpec
 from emulator.engine.workload import FRACTIONS, Workload
+from emulator.protocol import JobSpec
 from emulator.support.data import Data
 from emulator.support.errors import InputError
 from emulator.support.units import duration, plural
@@ -56,7 +57,7 @@ class Trace:
     def _edited(self, spec: JobSpec) -> JobSpec:
         for field in self.ignored:
             if field != "cpus" or spec.get("gpus"):
-                spec.pop(field, None)
+                cast(Data, spec).pop(field, None)
         if self.settings.tenant:
             spec["tenant"] = spec.get(self.settings.tenant, "")
         return spec

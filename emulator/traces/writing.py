@@ -5,10 +5,11 @@ import gzip
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 from emulator.config.schema import Params
-from emulator.engine.job import JobSpec
+from emulator.protocol import JobSpec
+from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
 from emulator.traces.formats.project import COMMON, kind_columns
 
@@ -76,8 +77,9 @@ def anonymised(jobs: Jobs) -> Jobs:
         if "after" in spec:
             spec["after"] = [ids[name] for name in spec["after"]]
         for field, known in names.items():
-            if name := spec.get(field):
-                spec[field] = known.setdefault(name, f"{_PREFIXES[field]}{len(known) + 1}")
+            if name := cast(Data, spec).get(field):
+                number = known.setdefault(name, f"{_PREFIXES[field]}{len(known) + 1}")
+                cast(Data, spec)[field] = number
         return spec
 
     return lambda: map(renamed, jobs())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from emulator.analysis.sweep.folder import Row
+from emulator.analysis.sweep.folder import PointResult
 from emulator.analysis.sweep.grid import parse_values
 from emulator.analysis.sweep.search import Target, smallest
 from tests.helpers import ROOT, cli_process, csv_rows, run, wait_for, without_wall_times
@@ -180,7 +180,9 @@ def test_the_search_finds_every_threshold_in_few_steps(start):
             size = next(search)
             while True:
                 tried.append(size)
-                size = search.send([Row({}, "", {"avg_wait": 59 if size >= needed else 60})])
+                size = search.send(
+                    [PointResult({}, "", {"avg_wait": 59 if size >= needed else 60})]
+                )
         assert stop.value.value == (needed if needed <= 40 else None)
         assert len(tried) == len(set(tried)) <= 11
 

@@ -17,7 +17,7 @@ from emulator.analysis.explain.fit import (
     timelines,
 )
 from emulator.analysis.history import DIGITS, History, Span
-from emulator.engine.records import REJECTED
+from emulator.engine.lifecycle import REJECTED
 from emulator.support.data import Data
 
 QUOTA, NOT_ELIGIBLE, RESTARTING = "quota", "not_eligible", "restarting"

@@ -24,9 +24,10 @@ from emulator.analysis.explain.fit import (
 )
 from emulator.analysis.history import DIGITS, History, Span
 from emulator.analysis.results import Result
-from emulator.cluster.nodes import DOWN, DRAINING
+from emulator.cluster.nodes import DOWN, DRAINING, Node
 from emulator.cluster.shape import Shape
 from emulator.outputs.folder import ALLOCATIONS
+from emulator.protocol import JobSpec, NodeDescription
 from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
 
@@ -100,7 +101,9 @@ class Diagnosis:
     @cached_property
     def nodes_held(self) -> list[int]:
         """The nodes on which the cluster itself kept some of what it lacked, as for idle pods."""
-        return self._nodes_where([bool(n["held"].get(self.resource)) for _, n in self._changes])
+        return self._nodes_where(
+            [bool(n["held"].get(self.resource or "")) for _, n in self._changes]
+        )
 
     @cached_property
     def overtakers(self) -> list[str]:
@@ -133,7 +136,7 @@ class Diagnosis:
         return None
 
     @property
-    def _changes(self) -> list[tuple[float, Data]]:
+    def _changes(self) -> list[tuple[float, NodeDescription]]:
         return self.history.node_changes
 
     def _nodes_where(self, flags: list[bool]) -> list[int]:
@@ -154,15 +157,15 @@ class Diagnosis:
             return []
         history, jobs = self.history, self.history.run.jobs
         tenants = dict(zip(jobs["id"].tolist(), jobs["tenant"].tolist(), strict=True))
-        types = self.shape.gpu_types if tenant is None else ()
+        nodes = map(Node.from_description, history.nodes)
+        suitable = {n.id for n in nodes if tenant is not None or self.shape.constraints.admits(n)}
         holders: dict[str, Holder] = {}
         overlaps = _overlaps(during, [stay[:2] for stay in history.stays])
         for stay, seconds in zip(history.stays, overlaps, strict=True):
             if not seconds or tenant not in (None, tenants.get(stay.job)):
                 continue
             amounts = history.amounts(stay.shape, stay.placement, resource).items()
-            usable = (a for n, a in amounts if not types or history.nodes[n]["gpu_type"] in types)
-            if amount := sum(usable):
+            if amount := sum(held for node, held in amounts if node in suitable):
                 new = Holder(stay.job, tenants.get(stay.job, ""), 0, 0, 0)
                 holder = holders.setdefault(stay.job, new)
                 holder.amount = max(holder.amount, amount)
@@ -179,7 +182,7 @@ class Diagnosis:
         if run.summary["status"] != "finished" or name in history.moves_of:
             spec, shape = _from_workload(run, name, history.end)
             if spec is not None and shape is not None:
-                shape = Shape(-1, shape.description, shape.constraints, history.resources)
+                shape = Shape.from_description({**shape.describe(), "shape": -1}, history.resources)
                 history.shapes[shape.id] = shape
                 return {
                     "id": name,
@@ -195,10 +198,15 @@ class Diagnosis:
         raise InputError(f"{run.folder}: no job {excerpt(name)} has been submitted{hint}")
 
 
-def _from_workload(run: Result, name: str, until: float) -> tuple[Data | None, Shape | None]:
-    """Loads no policy, so that no code named by the folder is run."""
+def _from_workload(run: Result, name: str, until: float) -> tuple[JobSpec | None, Shape | None]:
+    """Loads no policy and no plug-in, so that no code named by the folder is run."""
     from emulator.runtime.stored import StoredRun
 
+    if run.params.get("plugins"):
+        raise InputError(
+            f"{run.folder}: job {excerpt(name)} has not ended, so only the run's plug-ins know what"
+            " it asks for, and reading a run never imports those"
+        )
     setup = StoredRun(run.folder).stages()[0].setup
     for spec in setup.workload.jobs():
         if round(spec["submit"], DIGITS) > until:

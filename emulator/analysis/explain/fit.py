@@ -14,6 +14,7 @@ from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import Node
 from emulator.cluster.placers import PLACERS, find_placement
 from emulator.cluster.shape import UNIT, Shape
+from emulator.protocol import NodeDescription
 
 NO_CAPACITY, FRAGMENTATION, PASSED_OVER = "no_capacity", "fragmentation", "passed_over"
 
@@ -53,11 +54,10 @@ def _free(ledger: Ledger, shape: Shape, resource: str) -> int:
     pool = ledger.pools[resource]
 
     def usable(node: int) -> bool:
-        suits = not shape.gpu_types or ledger.nodes[node].gpu_type in shape.gpu_types
-        return suits and bool(ledger.up[node])
+        return bool(ledger.up[node]) and shape.constraints.admits(ledger.nodes[node])
 
     free = pool.spare
-    if shape.gpu_types:
+    if shape.constraints.node_filter:
         free = sum(left for node, left in enumerate(pool.free) if usable(node))
     if resource == "gpu":
         for node in filter(usable, ledger.devices):
@@ -125,8 +125,10 @@ class _Replay:
         self.pending: dict[str, Move] = {}
         self._booked: dict[str, Move] = {}
 
-    def change_node(self, node: dict[str, Any]) -> None:
-        self.ledger.set_state(node["id"], node["state"])
+    def change_node(self, node: NodeDescription) -> None:
+        changed = Node.from_description(node)
+        self.ledger.set_health(changed.id, changed.health)
+        self.ledger.set_member(changed.id, changed.member)
         self.ledger.hold(node["id"], node["held"])
 
     def book(self) -> None:

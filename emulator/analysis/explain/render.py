@@ -13,7 +13,7 @@ from emulator.analysis.history import DIGITS, Move
 from emulator.analysis.labels import policy_of
 from emulator.analysis.measures import clock, number, resource_name
 from emulator.analysis.tables import ResultTable, printable
-from emulator.engine.records import COMPLETED, REJECTED
+from emulator.engine.lifecycle import COMPLETED, REJECTED
 from emulator.outputs.folder import LOG
 from emulator.support.data import Data
 from emulator.support.units import duration, plural
@@ -91,12 +91,7 @@ def _request(diagnosis: Diagnosis) -> str:
         role.max > counts[name] for name, role in shape.roles.items()
     ):
         needs = f"at least {needs}"
-    if shape.gpu_types:
-        needs += f" of type {' or '.join(sorted(shape.gpu_types))}"
-    if shape.max_nodes:
-        needs += f" on at most {plural(shape.max_nodes, 'node')}"
-    if shape.exclusive:
-        needs += ", with its nodes to itself"
+    needs += shape.constraints.in_words()
     owner = f", tenant {job['tenant']}" if job["tenant"] else ""
     return f"Job {job['id']} ({job['kind']}{owner}) needed {needs}."
 

@@ -14,7 +14,7 @@ from emulator.analysis.report.charts import COLOURS, OUTAGE, Boxes, NodeChart
 from emulator.analysis.report.runs import Run, Runs
 from emulator.analysis.report.steps import Steps
 from emulator.cluster.nodes import DOWN, OFF
-from emulator.support.data import Data
+from emulator.protocol import NodeDescription
 
 _MOST_BOXES, _MOST_LANES = 4000, 160
 _MOST_CELLS, _COLUMNS = 300_000, 400
@@ -44,7 +44,7 @@ def node_charts(runs: Runs) -> Iterator[NodeChart]:
         end, count = history.end / unit, len(history.nodes)
         chart = NodeChart(key, title, runs.time_label, "Node", end, count, [], wide=True)
         uses = _uses(history, resource)
-        capacities = [node["capacity"].get(resource, 0) for node in history.nodes]
+        capacities = [node["capacity"].get(resource or "", 0) for node in history.nodes]
         if resource and len(uses) <= _MOST_BOXES and _has_lanes(uses, capacities):
             column, groups = _groups(run)
             chart.boxes = _job_boxes(uses, groups, capacities, unit)
@@ -76,10 +76,10 @@ def _uses(history: History, resource: str | None) -> list[Use]:
         for start, end, job, shape, placement in history.stays
         for node, amount in amounts(shape, placement)
     ]
-    return uses + list(node_spans(history, lambda node: node["held"].get(resource, 0)))
+    return uses + list(node_spans(history, lambda node: node["held"].get(resource or "", 0)))
 
 
-def node_spans(history: History, level: Callable[[Data], float]) -> Iterator[Use]:
+def node_spans(history: History, level: Callable[[NodeDescription], float]) -> Iterator[Use]:
     """The stretches in which something about a node is above zero and constant."""
     current = {node["id"]: (0.0, level(node)) for node in history.nodes}
     changes = [(time, node["id"], level(node)) for time, node in history.node_changes]

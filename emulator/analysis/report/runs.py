@@ -13,7 +13,7 @@ from emulator.analysis.measures import SECONDS, time_unit
 from emulator.analysis.report.charts import Chart, Series
 from emulator.analysis.report.steps import Floats, Steps, rounded
 from emulator.analysis.results import Result
-from emulator.engine.records import COMPLETED
+from emulator.engine.lifecycle import COMPLETED
 
 _MOST_POINTS = 1000
 _MOST_GROUPS = 15

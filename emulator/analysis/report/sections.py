@@ -22,7 +22,7 @@ from emulator.analysis.report.runs import Jobs, Run, Runs, of_kind
 from emulator.analysis.report.steps import Steps, rounded
 from emulator.analysis.tables import ResultTable
 from emulator.cluster.nodes import RESOURCES
-from emulator.engine.records import COMPLETED, REJECTED
+from emulator.engine.lifecycle import COMPLETED, REJECTED
 
 _MOST_MOVES_TO_REPLAY = 40_000
 _MOST_TENANTS, _LONGEST_WAITS = 50, 5

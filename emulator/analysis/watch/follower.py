@@ -10,9 +10,10 @@ from pathlib import Path
 
 from emulator.analysis import reading
 from emulator.cluster.nodes import RESOURCES
-from emulator.engine.records import COMPLETED
+from emulator.engine.lifecycle import COMPLETED
 from emulator.outputs.folder import ALLOCATIONS, CLUSTER, JOBS, MANIFEST, PARAMS, STATS, SUMMARY
 from emulator.outputs.lock import is_locked
+from emulator.protocol import NodeDescription
 from emulator.support.data import Data
 from emulator.support.errors import InputError
 
@@ -91,7 +92,7 @@ class Follower:
         """The latest line of `exp-stats.txt`."""
         self.latest: Sample | None = None
         self.samples: list[Sample] = []
-        self.nodes: dict[int, Data] = {}
+        self.nodes: dict[int, NodeDescription] = {}
         self.completions: deque[dict[str, str]] = deque(maxlen=_RECENT_JOBS)
         self._shapes: dict[str, Data] = {}
         self._placed: dict[str, list[str]] = {}

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 
 from emulator.config.schema import Params
-from emulator.support.data import Data
+from emulator.jobs.elastic.fields import ElasticFields
 from emulator.traces.columns import Columns
 from emulator.traces.table import Row
 
 
-def reader(params: Params, gpus_column: str = "gpus") -> Callable[[Row], Data]:
+def reader(params: Params, gpus_column: str = "gpus") -> Callable[[Row], ElasticFields]:
     """Left empty, the request is one GPU and the batch is `"auto"`."""
     from emulator.jobs.elastic.batches import AUTO
     from emulator.jobs.elastic.library import Library
 
     library = Library(params)
 
-    def read(row: Row) -> Data:
+    def read(row: Row) -> ElasticFields:
         name = row.required("application")
         if cause := library.why_unknown(name):
             raise row.error(cause)

@@ -3,35 +3,41 @@
 from collections.abc import Callable
 
 from emulator.config.schema import Params
-from emulator.engine.job import JobSpec
 from emulator.jobs.elastic import columns
-from emulator.support.data import Data
+from emulator.jobs.elastic.fields import (
+    ElasticSpec,
+)
+from emulator.protocol import JobSpec
 from emulator.support.errors import excerpt
 from emulator.traces.table import Row, SubmitTimes, Table, TableFormat
 
 COLUMNS = frozenset({"name", "time", "application", "num_replicas", "batch_size"})
 
 
-def training_reader(params: Params) -> Callable[[Row], Data]:
-    """From a row to an elastic job's spec, all but its `id` and `submit`."""
+SpecReader = Callable[[Row, str, float], JobSpec]
+"""From a row, with its name and submit time, to a spec."""
+
+
+def training_reader(params: Params) -> SpecReader:
     fields = columns.reader(params, "num_replicas")
 
-    def read_row(row: Row) -> Data:
+    def read_row(row: Row, name: str, submit: float) -> ElasticSpec:
         row.required("num_replicas")
         row.required("batch_size")
-        return {"kind": "elastic", "row": row.line - row.table.header_line, **fields(row)}
+        common = JobSpec(id=name, submit=submit, kind="elastic")
+        return {**common, "row": row.line - row.table.header_line, **fields(row)}
 
     return read_row
 
 
-def read_rows(table: Table, fields: Callable[[Row], Data]) -> list[JobSpec]:
+def read_rows(table: Table, read_spec: SpecReader) -> list[JobSpec]:
     """The jobs of a table with `name` and `time`, whose other fields the caller reads."""
     times, lines, specs = SubmitTimes("time"), dict[str, int](), []
     for row in table.rows():
         name = row.required("name")
         if lines.setdefault(name, row.line) != row.line:
             raise row.error(f"the name {excerpt(name)} is repeated from line {lines[name]}")
-        specs.append({"id": name, "submit": times.read(row), **fields(row)})
+        specs.append(read_spec(row, name, times.read(row)))
     times.rebase(specs)
     return specs
 

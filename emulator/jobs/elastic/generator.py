@@ -8,11 +8,13 @@ from pydantic import NonNegativeFloat
 from emulator.config.fields import setting
 from emulator.config.schema import Params
 from emulator.config.workload import WorkloadParams
-from emulator.engine.job import JobSpec
 from emulator.engine.workload import Workload, WorkloadGenerator
 from emulator.jobs.arrivals import uniform
 from emulator.jobs.elastic import catalogue
 from emulator.jobs.elastic.batches import AUTO
+from emulator.jobs.elastic.fields import (
+    ElasticSpec,
+)
 from emulator.jobs.elastic.library import Library
 from emulator.support.streams import stream
 
@@ -54,7 +56,7 @@ def generate(settings: Settings, params: Params) -> Workload:
     count = settings.jobs or max(1, round(rate * settings.hours))
     hours = count / rate if settings.jobs else settings.hours
 
-    def jobs() -> Iterator[JobSpec]:
+    def jobs() -> Iterator[ElasticSpec]:
         names, weights = list(mix), list(mix.values())
         choice, size = (stream(params.seed, f"workload/{what}") for what in ("application", "gpus"))
         for number, time in enumerate(
@@ -62,8 +64,14 @@ def generate(settings: Settings, params: Params) -> Workload:
         ):
             (name,) = choice.choices(names, weights)
             gpus, batch = size.choice(requests[name])
-            spec = {"id": f"{name}-{number}", "kind": "elastic", "submit": time}
-            yield {**spec, "application": name, "gpus": gpus, "batch_size": batch}
+            yield ElasticSpec(
+                id=f"{name}-{number}",
+                kind="elastic",
+                submit=time,
+                application=name,
+                gpus=gpus,
+                batch_size=batch,
+            )
 
     return Workload(jobs, count, ("elastic",), frozenset({"application"}), "philly", "philly")
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from emulator.cluster.shape import Placement, Shape
-from emulator.engine.job import Job, JobSpec
+from emulator.engine.job import Job
 from emulator.engine.kind import Kind
 from emulator.jobs.elastic.application import Application, Counts
-from emulator.jobs.elastic.batches import AUTO
+from emulator.jobs.elastic.fields import ElasticSpec
 from emulator.support.data import Data
 
 if TYPE_CHECKING:
@@ -42,8 +42,9 @@ class ElasticJob(Job):
         "steps",
     )
     derived = ("_fit", "_model", "application", "counts")
+    spec: ElasticSpec
 
-    def __init__(self, spec: JobSpec, kind: Kind[Any], shape: Shape, app: Application) -> None:
+    def __init__(self, spec: ElasticSpec, kind: Kind[Any], shape: Shape, app: Application) -> None:
         super().__init__(spec, kind, shape, app.epoch_ends[-1])
         self.application = app
         self.batch_size: int | str = spec["batch_size"]
@@ -63,7 +64,9 @@ class ElasticJob(Job):
     def declared_batch(self) -> int:
         """The batch that it asked for, or with `"auto"` the first at its requested size."""
         batch = self.spec["batch_size"]
-        return self.application.limits.first_batch(self.spec["gpus"]) if batch == AUTO else batch
+        if isinstance(batch, str):
+            return self.application.limits.first_batch(self.spec["gpus"])
+        return batch
 
     @property
     def epoch_start(self) -> float:

@@ -3,20 +3,31 @@
 from typing import Any
 
 from emulator.cluster.shape import Placement, Shape, role
-from emulator.engine.job import JobSpec
+from emulator.engine.job import Job
 from emulator.engine.kind import Kind
+from emulator.engine.lifecycle import COMPLETED
 from emulator.engine.world import World
 from emulator.jobs.elastic.application import Application, gain, packed
 from emulator.jobs.elastic.batches import AUTO
+from emulator.jobs.elastic.fields import (
+    AtDeclaredBatch,
+    ElasticDeclared,
+    ElasticEntry,
+    ElasticObserved,
+    ElasticSpec,
+    ElasticTruth,
+)
 from emulator.jobs.elastic.job import ElasticJob, node_counts
 from emulator.jobs.elastic.library import Library
 from emulator.jobs.elastic.params import TrainingParams
+from emulator.protocol import Fields
 from emulator.support.data import Data
 from emulator.support.errors import excerpt
+from emulator.support.saved import Saved
 
 
 class Elastic(Kind[ElasticJob]):
-    """A spec has `application`, `gpus` and `batch_size`, and may have `row`, which breaks ties.
+    """Its spec is an `ElasticSpec`.
 
     What a segment measures is known once it ends, or at the end of the slot. A job whose batch
     is `"auto"` then chooses it again.
@@ -25,6 +36,11 @@ class Elastic(Kind[ElasticJob]):
     name = "elastic"
     columns = ("application", "epochs_done", "batch_size")
     entry_keys = frozenset({"batch_size"})
+    saved = Saved(
+        extrapolated="_extrapolated",
+        by_hand="_unread",
+        rebuilt="settings library _node_gpus _cluster_gpus _shapes _truths _run_times",
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -35,13 +51,13 @@ class Elastic(Kind[ElasticJob]):
             raise world.params.error("cluster.gpu", "should be above 0: elastic jobs need GPUs")
         self._node_gpus, self._cluster_gpus = max(node_gpus), sum(node_gpus)
         self._shapes: dict[tuple[int, int], Shape] = {}
-        self._truths: dict[tuple[str, int], Data] = {}
+        self._truths: dict[tuple[str, int], AtDeclaredBatch] = {}
         self._run_times: dict[tuple[str, int], list[float]] = {}
         self._unread: dict[str, ElasticJob] = {}
         """The jobs that have begun a segment in this slot."""
         self._extrapolated: list[str] = []
 
-    def create(self, spec: JobSpec) -> ElasticJob:
+    def create(self, spec: ElasticSpec) -> ElasticJob:
         application = self.library.get(spec["application"])
         key = spec["gpus"], max(spec["gpus"], application.limits.max_batch)
         if key not in self._shapes:
@@ -50,8 +66,8 @@ class Elastic(Kind[ElasticJob]):
 
     # What the scheduler sees.
 
-    def declare(self, job: ElasticJob) -> Data:
-        declared = {
+    def declare(self, job: ElasticJob) -> ElasticDeclared:
+        declared: ElasticDeclared = {
             "application": job.application.name,
             "batch_size": job.spec["batch_size"],
             "epochs": len(job.application.epoch_ends),
@@ -63,7 +79,7 @@ class Elastic(Kind[ElasticJob]):
             declared["fast_restart"] = self._fast_restart(job)
         return declared
 
-    def observe(self, job: ElasticJob) -> Data:
+    def observe(self, job: ElasticJob) -> ElasticObserved:
         model = job.model() if job.batch_size == AUTO else None
         return {
             "progress": [job.done, job.since, job.rate],
@@ -74,10 +90,10 @@ class Elastic(Kind[ElasticJob]):
             "passes": job.passes,
             "steps": job.steps,
             "gradients": job.gradients,
-            "fit": model and model.fit,
+            "fit": model.fit if model else None,
         }
 
-    def truth(self, job: ElasticJob) -> Data:
+    def truth(self, job: ElasticJob) -> ElasticTruth:
         application, batch = job.application, job.declared_batch
         if (application.name, batch) not in self._truths:
             most = min(application.limits.useful_gpus(batch), self._cluster_gpus)
@@ -95,7 +111,7 @@ class Elastic(Kind[ElasticJob]):
         local_batch, passes = application.limits.split(batch, gpus, 2 if gpus == 1 else 1)
         return application.timing(packed(gpus, self._node_gpus), local_batch).duration(passes)
 
-    # For other kinds and services.
+    # For other kinds and services: it is a `KnowsGoodput` and a `KnowsTimeAlone`.
 
     def goodput(self, job: ElasticJob, nodes: int, gpus: int) -> float | None:
         """The job's fitted goodput at its best batch, or None until it has measured a step."""
@@ -118,19 +134,19 @@ class Elastic(Kind[ElasticJob]):
 
     # What the scheduler decides.
 
-    def objection(
-        self, job: ElasticJob, placement: Placement, entry: Data
+    def refusal_reason(
+        self, job: ElasticJob, placement: Placement, entry: ElasticEntry
     ) -> tuple[str, str] | None:
         batch = entry.get("batch_size", AUTO)
         if batch == AUTO:
             return None
-        if type(batch) not in (int, float) or batch % 1:
+        if isinstance(batch, bool) or not isinstance(batch, int | float) or batch % 1:
             cause = f'batch_size should be a whole number or "auto", not {excerpt(batch)}'
             return "bad_batch_size", cause
         outside = job.application.limits.why_not(int(batch))
         return ("bad_batch_size", outside) if outside else None
 
-    def configure(self, job: ElasticJob, entry: Data) -> None:
+    def configure(self, job: ElasticJob, entry: ElasticEntry) -> None:
         batch = AUTO if entry["batch_size"] == AUTO else int(entry["batch_size"])
         if batch != job.batch_size:
             job.batch_size = batch
@@ -183,13 +199,13 @@ class Elastic(Kind[ElasticJob]):
         job.record_reading()
         job.epoch += 1
         if job.epoch == len(ends):
-            self.world.finish(job, at=end)
+            self.world.end(job, COMPLETED, at=end)
             return
         if job.batch_size == AUTO:
             job.choose_batch()
         self._begin_segment(job, end, ends[job.epoch - 1])
 
-    def close_slot(self) -> Data:
+    def close_slot(self) -> Fields:
         unread, self._unread = self._unread, {}
         for job in unread.values():
             if job.rate and job.segment_start >= self.world.now:
@@ -243,7 +259,7 @@ class Elastic(Kind[ElasticJob]):
         step = (len(job.counts), job.tasks, job.local_batch, timing.step, timing.sync)
         job.reading = step, gradients
         self._unread[job.id] = job
-        job.settle(world.now)
+        job.accrue(world.now)
         job.done = progress + (world.now - start) * rate
         job.segment_start = start
         job.epoch_due = start + (application.epoch_ends[job.epoch] - progress) / rate
@@ -268,17 +284,17 @@ class Elastic(Kind[ElasticJob]):
     def roll_back(self, job: ElasticJob, checkpoint: Any) -> None:
         job.epoch, job.done = checkpoint
 
-    def job_ended(self, job: Any, status: str) -> Data | None:
-        if job.kind is not self:
+    def job_ended(self, job: Job, status: str) -> Fields | None:
+        if not isinstance(job, ElasticJob):
             return None
         self._unread.pop(job.id, None)
         values = job.application.name, job.epoch, job.batch_size
         return dict(zip(self.columns, values, strict=True))
 
     def snapshot(self) -> Data:
-        return {"unread": list(self._unread), "extrapolated": self._extrapolated}
+        return {**super().snapshot(), "unread": list(self._unread)}
 
     def restore(self, state: Data) -> None:
         jobs: dict[str, Any] = self.world.jobs
         self._unread = {name: jobs[name] for name in state["unread"]}
-        self._extrapolated = state["extrapolated"]
+        super().restore(state)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from emulator.config.fields import setting
 from emulator.config.schema import Params
-from emulator.engine.job import JobSpec
 from emulator.engine.workload import Workload, WorkloadGenerator
 from emulator.jobs.elastic import generator as elastic
 from emulator.jobs.inference import generator as inference
+from emulator.protocol import JobSpec
 
 
 class Settings(inference.RequestKeys, elastic.Settings):

@@ -1,6 +1,6 @@
 """What the requests add to `exp-stats.txt` and to the summary."""
 
-from emulator.support.data import Data
+from emulator.protocol import Fields
 
 _COUNTS = ("served", "hits", "in_time", "latency", "cold_starts", "trained", "training_jct")
 
@@ -25,7 +25,7 @@ class Figures:
         self.totals["trained"] += 1
         self.totals["training_jct"] += jct
 
-    def close_slot(self) -> Data:
+    def close_slot(self) -> Fields:
         totals = self.totals
         slot = {name: total - self.at_last_slot[name] for name, total in totals.items()}
         self.at_last_slot = dict(totals)
@@ -39,7 +39,7 @@ class Figures:
             "avg_training_jct": _mean(totals["training_jct"], totals["trained"]),
         }
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         totals, served = self.totals, self.totals["served"]
         return {
             "latency_target": self._target,

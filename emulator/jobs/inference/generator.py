@@ -6,9 +6,9 @@ from emulator.config.distributions import AnyDistribution, Uniform
 from emulator.config.fields import Section, setting
 from emulator.config.schema import Params
 from emulator.config.workload import WorkloadParams
-from emulator.engine.job import JobSpec
 from emulator.engine.workload import Workload, WorkloadGenerator
 from emulator.jobs import arrivals
+from emulator.jobs.inference.fields import RequestSpec
 from emulator.jobs.inference.params import COLD_STARTS, InferenceParams, unknown_model
 from emulator.support.streams import stream
 
@@ -58,7 +58,7 @@ def check(settings: RequestKeys, params: Params) -> None:
         raise params.error("workload.request_duration", "should be above 0")
 
 
-def requests(settings: RequestKeys, count: int, params: Params) -> Iterator[JobSpec]:
+def requests(settings: RequestKeys, count: int, params: Params) -> Iterator[RequestSpec]:
     cold_starts, models = params.section(InferenceParams).cold_starts, settings.request_models
     times = arrivals.daily(
         stream(params.seed, "workload/request-arrival"),

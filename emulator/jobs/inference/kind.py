@@ -6,43 +6,58 @@ from typing import Any
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import Placement, Shape, role
 from emulator.config.schema import Params
-from emulator.engine.job import Job, JobSpec
+from emulator.engine.invariants import require
+from emulator.engine.job import Job
 from emulator.engine.kind import Kind
-from emulator.engine.records import COMPLETED
+from emulator.engine.lifecycle import COMPLETED
 from emulator.engine.world import World
-from emulator.jobs.inference.backlog import Backlog
+from emulator.jobs.inference.backlog import Backlog, Request
+from emulator.jobs.inference.fields import RequestSpec
 from emulator.jobs.inference.figures import Figures
 from emulator.jobs.inference.lending import INFERENCE, Lending
 from emulator.jobs.inference.params import InferenceParams
 from emulator.jobs.inference.placing import Placing
 from emulator.jobs.inference.pods import PROTECT, Pods
+from emulator.protocol import Fields
 from emulator.support.data import Data
+from emulator.support.saved import Converted, Nested, Saved
 
 
-class Inference(Kind[Job]):
-    """A spec has `service`, `model`, `duration` and `cold_start`. A request needs one GPU.
+class Inference(Kind[Request]):
+    """Its spec is a `RequestSpec`. A request needs one GPU.
 
     The scheduler sees no request, unless it is to place those that miss the cache.
     """
 
     name = INFERENCE
     columns = ("service", "pod", "hit")
+    saved = Saved(
+        pods=Nested("pods"),
+        may_hit=Converted("_may_hit", dict.fromkeys, list),
+        by_hand="_placing _figures",
+        rebuilt="_settings _backlog _unrevealed _lending _shape",
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._settings = world.params.section(InferenceParams)
-        self._left_to_scheduler = self.scheduled(world.params)
         self._check_that_requests_can_be_served()
         self._backlog = Backlog()
         self._figures = Figures(self._settings.latency_target)
         self._may_hit: dict[str, None] = {}
-        """The services that have got a request or an idle pod since the last `settle`."""
-        self._unrevealed: list[Job] = []
+        """The services that have got a request or an idle pod since the last instant."""
+        self._unrevealed: list[Request] | None = None
+        """The requests to show a scheduler that places them. None stands for all that wait."""
 
     @classmethod
     def scheduled(cls, params: Params) -> bool:
-        joint = params.scheduler.options.get("joint") is True
-        return joint or params.section(InferenceParams).placement == "scheduler"
+        return params.section(InferenceParams).placement == "scheduler"
+
+    @property
+    def _left_to_scheduler(self) -> bool:
+        return (
+            self._settings.placement == "scheduler" or self.name in self.world.subscription.places
+        )
 
     # Services are built after kinds, so these wait for their first use.
 
@@ -66,35 +81,37 @@ class Inference(Kind[Job]):
 
     # A request's life.
 
-    def create(self, spec: JobSpec) -> Job:
-        request = Job(spec, self, self._shape, spec["duration"])
-        request.visible = False
+    def create(self, spec: RequestSpec) -> Request:
+        request = Request(spec, self, self._shape, spec["duration"])
+        self.world.hold_back(request, self, "it waits for a pod, or for a GPU to start one on")
         return request
 
-    def declare(self, job: Job) -> Data:
+    def declare(self, job: Request) -> Fields:
         return {"service": job.spec["service"]}
 
-    def truth(self, job: Job) -> Data:
+    def truth(self, job: Request) -> Fields:
         return {"duration": job.work}
 
-    def restart_delay(self, job: Job) -> float:
+    def restart_delay(self, job: Request) -> float:
         return float(job.spec["cold_start"])
 
     def job_submitted(self, job: Job) -> None:
-        if job.kind is self:
+        if isinstance(job, Request):
             self._backlog.append(job)
             self._began_waiting(job)
 
-    def settle(self) -> None:
+    def after_instant(self) -> None:
         """Hits come first, then cold starts in submission order."""
         if self._may_hit:
             self._serve_from_cache()
         if self._left_to_scheduler:
             self._reveal_misses()
-        elif self._backlog.requests:
+            return
+        self._unrevealed = None
+        if self._backlog.requests:
             self._start_cold()
 
-    def moved(self, job: Job, previous: Placement) -> float:
+    def moved(self, job: Request, previous: Placement) -> float:
         pods = self.pods
         if previous:  # a fault or the scheduler has ended its pod, and it begins again
             pods.remove(pods.by_request[job.id])
@@ -111,14 +128,14 @@ class Inference(Kind[Job]):
         self._figures.cold_start()
         return self.restart_delay(job)
 
-    def checkpoint(self, job: Job) -> float:
+    def checkpoint(self, job: Request) -> float:
         return 0.0
 
-    def reached(self, job: Job) -> None:
+    def reached(self, job: Request) -> None:
         world, pods = self.world, self.pods
         pod = pods.by_request[job.id]
         pod.gpu_seconds += world.now - (job.placed_at or 0.0)
-        world.finish(job)
+        world.end(job, COMPLETED)
         if self._settings.cache and self._lending.admits_requests(pod.node):
             pods.protect(pod)
             until = world.now + self._settings.protection(pod.hits)
@@ -156,9 +173,9 @@ class Inference(Kind[Job]):
 
     # Outputs.
 
-    def job_ended(self, job: Job, status: str) -> Data | None:
+    def job_ended(self, job: Job, status: str) -> Fields | None:
         counts = status == COMPLETED and job.order < self.world.reported
-        if job.kind is not self:
+        if not isinstance(job, Request):
             if counts:
                 self._figures.trained(job.since - job.submitted)
             return None
@@ -169,7 +186,7 @@ class Inference(Kind[Job]):
             self._figures.served(job.since - job.submitted, pod.requests > 1)
         return {"service": pod.service, "pod": pod.id, "hit": int(pod.requests > 1)}
 
-    def close_slot(self) -> Data:
+    def close_slot(self) -> Fields:
         return {
             **self._figures.close_slot(),
             "requests_waiting": len(self._backlog.requests),
@@ -178,30 +195,36 @@ class Inference(Kind[Job]):
             "pods_sleeping": self.pods.idle - self.pods.protected,
         }
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         return {**self._figures.summary(), "evictions": self._placing.evictions}
 
     def snapshot(self) -> Data:
         return {
-            "pods": self.pods.snapshot(),
-            "may_hit": list(self._may_hit),
+            **super().snapshot(),
             "evictions": self._placing.evictions,
             "figures": [self._figures.totals, self._figures.at_last_slot],
         }
 
     def restore(self, state: Data) -> None:
-        self.pods.restore(state["pods"])
-        self._may_hit = dict.fromkeys(state["may_hit"])
+        super().restore(state)
         self._placing.evictions = state["evictions"]
         self._figures.totals, self._figures.at_last_slot = state["figures"]
         jobs = self.world.jobs.values()
-        waiting = [job for job in jobs if job.kind is self and not job.placement]
-        self._backlog.put_back(waiting)
-        self._unrevealed = waiting if self._left_to_scheduler else []
+        self._backlog.put_back(
+            job for job in jobs if isinstance(job, Request) and not job.placement
+        )
 
-    def _began_waiting(self, request: Job) -> None:
+    def validate(self) -> None:
+        requests = [job for job in self.world.jobs.values() if isinstance(job, Request)]
+        waiting = [request.id for request in requests if not request.placement]
+        require(list(self._backlog.requests) == waiting, "the backlog is not the waiting requests")
+        served = {request.id: request.placement[0][0] for request in requests if request.placement}
+        pods = {request: pod.node for request, pod in self.pods.by_request.items()}
+        require(served == pods, "the placed requests are not those that have a pod")
+
+    def _began_waiting(self, request: Request) -> None:
         self._may_hit[request.spec["service"]] = None
-        if self._left_to_scheduler:
+        if self._unrevealed is not None:
             self._unrevealed.append(request)
 
     def _serve_from_cache(self) -> None:
@@ -220,12 +243,15 @@ class Inference(Kind[Job]):
             self._place(request, node, "cold start")
 
     def _reveal_misses(self) -> None:
+        if self._unrevealed is None:
+            self._check_that_requests_can_be_served()  # another scheduler may have attached
+            self._unrevealed = list(self._backlog.requests.values())
         for request in self._unrevealed:
             if not request.visible and not request.placement:
                 self.world.reveal(request)
         self._unrevealed = []
 
-    def _place(self, request: Job, node: int, cause: str) -> None:
+    def _place(self, request: Request, node: int, cause: str) -> None:
         self.world.move(request, ((node, "worker", 1),), cause)
         self._placing.changed([node])
 

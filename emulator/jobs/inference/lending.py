@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from emulator.cluster.ledger import Ledger
-from emulator.cluster.nodes import OFF, UP, Node
+from emulator.cluster.nodes import UP, Node
 from emulator.cluster.placers import find_placement
 from emulator.cluster.shape import UNIT, Placement, Shape
 from emulator.config.schema import Params
@@ -17,7 +17,9 @@ from emulator.engine.job import Job
 from emulator.engine.service import Service
 from emulator.engine.world import World
 from emulator.jobs.inference.params import InferenceParams
+from emulator.protocol import Fields
 from emulator.support.data import Data
+from emulator.support.saved import Saved
 
 INFERENCE, TRAINING = "inference", "training"
 _GPU_TIMES = (
@@ -56,6 +58,14 @@ class Lending(Service):
 
     name = "lending"
     order = 80
+    saved = Saved(
+        first="_first",
+        totals="_totals",
+        counted_to="_counted_to",
+        at_last_slot="_at_last_slot",
+        by_hand="settings _pods _loans",
+        rebuilt="_gpus _training_side _fits",
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -114,7 +124,7 @@ class Lending(Service):
         self._pods[node] = (before[0] + running, before[1] + protected)
         self._hold(node)
         if running + protected < 0 and not self.closed_to_training(node):
-            self.world.news.trigger("release")
+            self.world.changes.trigger("release")
 
     def take_back(self, job: Job, placement: Placement) -> None:
         held = job.gpus
@@ -143,7 +153,7 @@ class Lending(Service):
         else:
             self._hold(node.id)
 
-    def rules_out(self, job: Job) -> str | None:
+    def arrival_rejection_reason(self, job: Job) -> str | None:
         walled = self.settings.lending == "none" and job.kind.name != INFERENCE
         if walled and not self._fits_training_side(job.shape):
             return 'it does not fit on the training nodes, and lending is "none"'
@@ -159,7 +169,7 @@ class Lending(Service):
     def job_ended(self, job: Job, status: str) -> None:
         _add_gpu_time(self._totals, job, job.since)
 
-    def close_slot(self) -> Data:
+    def close_slot(self) -> Fields:
         self._count_held_time()
         totals = self._present_totals()
         before, self._at_last_slot = self._at_last_slot, totals
@@ -167,28 +177,20 @@ class Lending(Service):
         on_loan = sum(self.training_gpus(node) for node, loan in enumerate(self._loans) if loan)
         return {**figures, "gpus_on_loan": on_loan}
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         self._count_held_time()
         return {"lending": {key: round(total, 3) for key, total in self._totals.items()}}
 
     def snapshot(self) -> Data:
-        return {
-            "settings": self.settings.model_dump(),
-            "first": self._first,
-            "pods": self._pods,
-            "loans": self._loans,
-            "totals": self._totals,
-            "counted_to": self._counted_to,
-            "at_last_slot": self._at_last_slot,
-        }
+        by_node = {"pods": self._pods, "loans": self._loans}
+        return {**super().snapshot(), **by_node, "settings": self.settings.model_dump()}
 
     def restore(self, state: Data) -> None:
         """A branch may have more nodes, or other settings."""
         known = len(state["pods"])
         self._pods[:known] = [(running, protected) for running, protected in state["pods"]]
         self._loans[:known] = state["loans"]
-        self._first, self._totals = state["first"], state["totals"]
-        self._counted_to, self._at_last_slot = state["counted_to"], state["at_last_slot"]
+        super().restore(state)
         if state["settings"] != self.settings.model_dump() or known < len(self._pods):
             self.world.call_at(self.world.now, self, None)
 
@@ -203,7 +205,7 @@ class Lending(Service):
                 node.labels = {**node.labels, "pool": pool}
                 world.publish(node.id)
         if world.submitted:
-            world.news.trigger("node")
+            world.changes.trigger("node")
 
     def _present_totals(self) -> dict[str, float]:
         totals = dict(self._totals)
@@ -235,9 +237,9 @@ class Lending(Service):
             nodes = self.world.nodes
             first = self.settings.first_inference_node(len(nodes))
             self._training_side = Ledger(
-                [replace(node, state=UP if node.id < first else OFF) for node in nodes]
+                [replace(node, health=UP, member=node.id < first) for node in nodes]
             )
-        fixed = self.world.news.traits.get("fixed_sizes", False)
+        fixed = self.world.subscription.fixed_sizes
         if (shape.id, fixed) not in self._fits:
             least = None if fixed else {name: max(r.min, 1) for name, r in shape.roles.items()}
             placement = find_placement(self._training_side, shape, counts=least)

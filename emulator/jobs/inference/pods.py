@@ -1,9 +1,12 @@
 """Pods: a service loaded on one GPU, from its cold start until it is evicted."""
 
 from dataclasses import astuple, dataclass
+from itertools import starmap
+from typing import Any
 
 from emulator.jobs.inference.lending import Lending
 from emulator.support.data import Data
+from emulator.support.saved import Converted, Saved, Stateful
 
 RUNNING = "running"
 """Starting or serving."""
@@ -31,8 +34,19 @@ class Pod:
     """Spent starting and serving."""
 
 
-class Pods:
+def _load_pods(saved: list[list[Any]]) -> dict[int, Pod]:
+    return {pod.id: pod for pod in starmap(Pod, saved)}
+
+
+class Pods(Stateful):
     """All pods and their changes of state. It tells `Lending` how many need their GPUs."""
+
+    saved = Saved(
+        pods=Converted("by_id", _load_pods, lambda pods: list(map(astuple, pods.values()))),
+        started="_started",
+        turns="_turns",
+        rebuilt="_lending by_request _idle_by_service _idle_by_node protected",
+    )
 
     def __init__(self, lending: Lending) -> None:
         self._lending = lending
@@ -113,14 +127,8 @@ class Pods:
             self._idle_by_service.setdefault(pod.service, {})[pod.id] = pod
             self._idle_by_node.setdefault(pod.node, {})[pod.id] = pod
 
-    def snapshot(self) -> Data:
-        pods = [astuple(pod) for pod in self.by_id.values()]
-        return {"pods": pods, "started": self._started, "turns": self._turns}
-
     def restore(self, state: Data) -> None:
-        self._started, self._turns = state["started"], state["turns"]
-        for fields in state["pods"]:
-            pod = Pod(*fields)
-            self.by_id[pod.id] = pod
+        super().restore(state)
+        for pod in self.by_id.values():
             self._index(pod)
             self.protected += pod.state == PROTECT

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterable, Set
 
-from emulator.cluster.placers import span
+from emulator.cluster.constraints import span
 from emulator.cluster.shape import Placement
+from emulator.engine.abilities import KnowsGoodput
 from emulator.engine.job import Job
 from emulator.jobs.inference.lending import INFERENCE, Lending, without_tasks
-
-Goodput = Callable[[Job, int, int], float | None]
-"""A kind's `goodput` method, if it has one: of a job on so many nodes and GPUs, where known."""
 
 
 def holds_gpu(job: Job, node: int) -> bool:
@@ -22,7 +20,7 @@ def cheapest_gpu(lending: Lending, nodes: Set[int], fair_share: int) -> tuple[Jo
     speedup is linear until it has a goodput, and under a scheduler that never resizes jobs.
     """
     world = lending.world
-    linear = world.news.traits.get("fixed_sizes", False)
+    linear = world.subscription.fixed_sizes
     jobs = {job for node in nodes for job in world.residents[node].values()}
     ranks = []
     for job in jobs:
@@ -71,7 +69,7 @@ def _distinct_nodes(job: Job, allowed: Set[int]) -> Iterable[int]:
 
 
 def _speedup(job: Job, fair_share: int, linear: bool) -> Callable[[Placement], float]:
-    goodput: Goodput | None = None if linear else getattr(job.kind, "goodput", None)
+    goodput = job.kind.goodput if not linear and isinstance(job.kind, KnowsGoodput) else None
     baseline = goodput(job, 1, fair_share) if goodput else None
 
     def speedup(placement: Placement) -> float:

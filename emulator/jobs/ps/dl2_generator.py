@@ -8,10 +8,12 @@ from typing import Literal
 from emulator.config.fields import FilePath, setting
 from emulator.config.schema import Params
 from emulator.config.workload import WorkloadParams
-from emulator.engine.job import JobSpec
 from emulator.engine.workload import Workload, WorkloadGenerator
 from emulator.jobs import arrivals
 from emulator.jobs.ps.catalogue import DL2_EPOCH_SCALE, DL2_MODELS
+from emulator.jobs.ps.fields import (
+    PsSpec,
+)
 from emulator.jobs.ps.speeds import Speeds
 from emulator.support.errors import InputError
 from emulator.support.streams import stream
@@ -51,7 +53,7 @@ def generate(settings: Settings, params: Params) -> Workload:
         each = _arrivals_by_slot(settings, params.seed, pattern)
         return (min(count, settings.per_slot) for count in each) if settings.clip else each
 
-    def jobs() -> Iterator[JobSpec]:
+    def jobs() -> Iterator[PsSpec]:
         models = stream(params.seed, "workload/model")
         lengths = stream(params.seed, "workload/epochs")
         slots = (slot for slot, count in enumerate(counts()) for _ in range(count))
@@ -60,8 +62,10 @@ def generate(settings: Settings, params: Params) -> Workload:
             epochs = int(speeds.models[model].epochs * settings.epoch_scale / DL2_EPOCH_SCALE)
             if settings.vary_epochs:
                 epochs = epochs * lengths.randint(90, 109) // 100
-            spec = {"id": str(number), "kind": "ps", "submit": slot * params.clock.slot}
-            yield spec | {"model": model, "epochs": max(1, epochs)}
+            submit = slot * params.clock.slot
+            yield PsSpec(
+                id=str(number), kind="ps", submit=submit, model=model, epochs=max(1, epochs)
+            )
 
     if settings.pattern and (offered := sum(counts())) < settings.jobs:
         raise params.error("workload.jobs", f"{settings.pattern} has room for only {offered} jobs")

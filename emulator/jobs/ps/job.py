@@ -1,8 +1,9 @@
 """A parameter-server job as it truly is. Its work is counted in epochs."""
 
 from emulator.cluster.shape import Shape
-from emulator.engine.job import Job, JobSpec
+from emulator.engine.job import Job
 from emulator.engine.kind import Kind
+from emulator.jobs.ps.fields import PsSpec
 
 
 class PsJob(Job):
@@ -23,11 +24,12 @@ class PsJob(Job):
         "variation",
     )
     derived = ("losses",)
+    spec: PsSpec
 
-    def __init__(self, spec: JobSpec, kind: "Kind[PsJob]", shape: Shape, work: float) -> None:
+    def __init__(self, spec: PsSpec, kind: "Kind[PsJob]", shape: Shape, work: float) -> None:
         super().__init__(spec, kind, shape, work)
-        self.model: str = spec["model"]
-        self.mode: str = spec.get("mode", "sync")
+        self.model = spec["model"]
+        self.mode = spec.get("mode", "sync")
         self.size = [0, 0]
         """Its parameter servers and workers."""
         self.speed = 0.0

@@ -4,17 +4,27 @@ import math
 from typing import Any
 
 from emulator.cluster.shape import Placement, Shape, role
-from emulator.engine.job import Job, JobSpec
+from emulator.engine.job import Job
 from emulator.engine.kind import Kind
-from emulator.engine.records import COMPLETED
+from emulator.engine.lifecycle import COMPLETED
 from emulator.engine.world import World
+from emulator.jobs.ps.fields import (
+    Convergence,
+    PsDeclared,
+    PsEntry,
+    PsObserved,
+    PsSpec,
+    PsTruth,
+)
 from emulator.jobs.ps.job import PsJob
 from emulator.jobs.ps.losses import LossCurve
 from emulator.jobs.ps.params import PsParams
 from emulator.jobs.ps.speeds import Speeds
 from emulator.jobs.ps.stats import SlotStats
+from emulator.protocol import Fields
 from emulator.support.data import Data
 from emulator.support.errors import excerpt
+from emulator.support.saved import Nested, Saved
 from emulator.support.streams import stream
 
 _LOSS_SPREAD = 0.3
@@ -22,7 +32,7 @@ _LOSS_SPREAD = 0.3
 
 
 class ParameterServer(Kind[PsJob]):
-    """A spec has `model`, and may have `epochs` (else it runs until it converges) and `mode`.
+    """Its spec is a `PsSpec`.
 
     Exact progress would give the speed away, so the scheduler is told the epochs that the
     measured speeds add up to.
@@ -31,6 +41,11 @@ class ParameterServer(Kind[PsJob]):
     name = "ps"
     entry_keys = frozenset({"probe"})
     columns = ("model", "epochs", "probe_time")
+    saved = Saved(
+        stats=Nested("_stats"),
+        standstills="_standstills",
+        rebuilt="_settings _speeds _shapes _jobs _known_shares",
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -42,7 +57,7 @@ class ParameterServer(Kind[PsJob]):
         self._standstills: list[str] = []
         self._known_shares: dict[tuple[str, str, int, int], list[float]] = {}
 
-    def create(self, spec: JobSpec) -> PsJob:
+    def create(self, spec: PsSpec) -> PsJob:
         settings, model = self._settings, self._speeds.models[spec["model"]]
         if spec["model"] not in self._shapes:
             demands = {"worker": model.worker, "ps": model.ps}
@@ -69,7 +84,7 @@ class ParameterServer(Kind[PsJob]):
             self._stats.arrived()
             self._vary(job)
 
-    def job_ended(self, job: Job, status: str) -> Data | None:
+    def job_ended(self, job: Job, status: str) -> Fields | None:
         if not isinstance(job, PsJob):
             return None
         if status == COMPLETED:
@@ -80,9 +95,9 @@ class ParameterServer(Kind[PsJob]):
 
     # What the scheduler sees.
 
-    def declare(self, job: PsJob) -> Data:
+    def declare(self, job: PsJob) -> PsDeclared:
         settings = self._settings
-        convergence = {
+        convergence: Convergence = {
             "window": settings.convergence_window,
             "threshold": settings.convergence_threshold,
             "max_epochs": settings.max_epochs,
@@ -95,10 +110,10 @@ class ParameterServer(Kind[PsJob]):
             "measure_time": settings.measure_time,
         }
 
-    def observe(self, job: PsJob) -> Data:
+    def observe(self, job: PsJob) -> PsObserved:
         speed, at = job.measured or (None, None)
         advance = speed if speed and job.rate else 0.0
-        observed = {
+        observed: PsObserved = {
             "progress": [job.reported[0], job.since if at is None else at, advance],
             "speed": speed,
             "measured_at": at,
@@ -109,7 +124,7 @@ class ParameterServer(Kind[PsJob]):
             observed["losses"] = job.losses[: int(job.done_at(self.world.now))]
         return observed
 
-    def truth(self, job: PsJob) -> Data:
+    def truth(self, job: PsJob) -> PsTruth:
         return {"epochs": job.work, **self._speeds.describe(job.model, job.mode)}
 
     def _measure(self, job: PsJob) -> None:
@@ -127,12 +142,14 @@ class ParameterServer(Kind[PsJob]):
 
     # What the scheduler decides.
 
-    def objection(self, job: PsJob, placement: Placement, entry: Data) -> tuple[str, str] | None:
+    def refusal_reason(
+        self, job: PsJob, placement: Placement, entry: PsEntry
+    ) -> tuple[str, str] | None:
         if not isinstance(entry.get("probe", False), bool):
             return "bad_probe", f"probe should be true or false, not {excerpt(entry['probe'])}"
         return None
 
-    def configure(self, job: PsJob, entry: Data) -> None:
+    def configure(self, job: PsJob, entry: PsEntry) -> None:
         if [*map(tuple, entry["placement"])] != [*job.placement]:
             job.probe_asked = entry["probe"]
         elif job.placement and entry["probe"] != (job.probe_since is not None):
@@ -175,7 +192,7 @@ class ParameterServer(Kind[PsJob]):
         self._set_rate(job)
 
     def _set_rate(self, job: PsJob) -> None:
-        job.settle(self.world.now)
+        job.accrue(self.world.now)
         rate = job.speed if job.probe_since is None else 0.0
         end = self.world.now + (job.work - job.done) / rate if rate else math.inf
         if job.measure_at is not None and end <= job.measure_at:
@@ -184,7 +201,7 @@ class ParameterServer(Kind[PsJob]):
 
     def reached(self, job: PsJob) -> None:
         if job.measure_at is None:
-            self.world.finish(job)
+            self.world.end(job, COMPLETED)
         else:
             self._measure(job)
             self._set_rate(job)
@@ -238,13 +255,13 @@ class ParameterServer(Kind[PsJob]):
 
     # Slots.
 
-    def settle(self) -> None:
+    def after_instant(self) -> None:
         self._stats.note_allocation()
 
     def sample(self, time: float) -> None:
         self._stats.sample()
 
-    def close_slot(self) -> Data:
+    def close_slot(self) -> Fields:
         settings = self._settings
         unsteady = settings.noise or settings.speed_error or not self.world.uniform_speed
         for job in self._jobs.values():
@@ -260,13 +277,9 @@ class ParameterServer(Kind[PsJob]):
                     self.run(job)
         return self._stats.close()
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         return self._stats.summary()
 
-    def snapshot(self) -> Data:
-        return {"stats": self._stats.snapshot(), "standstills": self._standstills}
-
     def restore(self, state: Data) -> None:
+        super().restore(state)
         self._jobs.update({i: job for i, job in self.world.jobs.items() if isinstance(job, PsJob)})
-        self._stats.restore(state["stats"])
-        self._standstills = state["standstills"]

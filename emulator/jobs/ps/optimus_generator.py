@@ -3,9 +3,9 @@
 from emulator.config.fields import setting
 from emulator.config.schema import Params
 from emulator.config.workload import WorkloadParams
-from emulator.engine.job import JobSpec
 from emulator.engine.workload import Workload, WorkloadGenerator
 from emulator.jobs.ps.catalogue import OPTIMUS_MODELS
+from emulator.jobs.ps.fields import PsSpec
 from emulator.jobs.ps.speeds import Speeds
 from emulator.support.streams import stream
 
@@ -21,7 +21,7 @@ class Settings(WorkloadParams):
 def generate(settings: Settings, params: Params) -> Workload:
     Speeds(params).require(settings.models, ["async" if settings.async_share == 1 else "sync"])
     random, modes = stream(params.seed, "workload/job"), stream(params.seed, "workload/mode")
-    specs: list[JobSpec] = [
+    specs: list[PsSpec] = [
         {
             "id": str(number),
             "kind": "ps",

@@ -6,9 +6,9 @@ from pathlib import Path
 from emulator.cluster.shape import Placement
 from emulator.config.schema import Params
 from emulator.jobs.ps.catalogue import models_of
+from emulator.jobs.ps.fields import SpeedFunction
 from emulator.jobs.ps.params import PsParams
 from emulator.jobs.ps.profiles import Profile, interpolate, read_profiles
-from emulator.support.data import Data
 from emulator.support.errors import excerpt, suggest
 
 _FITTED_MOST_CORES = 2.0
@@ -75,7 +75,7 @@ class Speeds:
             self._tables[name, mode] = [[speed(p, w) for w in counts] for p in counts]
         return self._tables[name, mode]
 
-    def describe(self, name: str, mode: str) -> Data:
+    def describe(self, name: str, mode: str) -> SpeedFunction:
         """The speed function, for an oracle."""
         if not self._analytic:
             return {"speeds": self.table(name, mode)}

@@ -1,15 +1,36 @@
 """What parameter-server jobs add to `exp-stats.txt`: Optimus's samples, and DL2's `jobstats`."""
 
 from collections.abc import Collection
+from typing import TypedDict
 
 from emulator.engine.world import World
 from emulator.jobs.ps.job import PsJob
-from emulator.support.data import Data
+from emulator.protocol import Fields
+from emulator.support.saved import Saved, Stateful
 
-_SAVED = ("slot", "total", "completed", "slots", "rewards", "probe_time")
+
+class OpenSlot(TypedDict):
+    start: float
+    arrival: int
+    reward: float
+    cpu: float
+    gpu: float
+    duration: list[float]
+    ps: list[float]
+    worker: list[float]
 
 
-class SlotStats:
+class SlotStats(Stateful):
+    saved = Saved(
+        slot="slot",
+        total="total",
+        completed="completed",
+        slots="slots",
+        rewards="rewards",
+        probe_time="probe_time",
+        rebuilt="_world _jobs _window _usage",
+    )
+
     def __init__(self, world: World, jobs: Collection[PsJob], window: int) -> None:
         self._world, self._jobs, self._window = world, jobs, window
         self._usage: tuple[float, ...] | None = None
@@ -19,9 +40,17 @@ class SlotStats:
         """Of the jobs that have ended."""
         self.slot = self._new_slot()
 
-    def _new_slot(self) -> Data:
-        lists: Data = {"duration": [], "ps": [], "worker": []}
-        return {"start": self._world.now, "arrival": 0, "reward": 0.0, "cpu": 0, "gpu": 0, **lists}
+    def _new_slot(self) -> OpenSlot:
+        return OpenSlot(
+            start=self._world.now,
+            arrival=0,
+            reward=0.0,
+            cpu=0,
+            gpu=0,
+            duration=[],
+            ps=[],
+            worker=[],
+        )
 
     def arrived(self) -> None:
         self.total += 1
@@ -55,7 +84,7 @@ class SlotStats:
             self.slot["ps"].append(self._usage[0])
             self.slot["worker"].append(self._usage[1])
 
-    def close(self) -> Data:
+    def close(self) -> Fields:
         now, slot, self.slot = self._world.now, self.slot, self._new_slot()
         reward, probe_time, finished = slot["reward"], self.probe_time, len(slot["duration"])
         running = finished
@@ -84,19 +113,12 @@ class SlotStats:
             },
         }
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         probing = sum(job.probed(self._world.now) for job in self._jobs)
         return {
             "avg_reward": round(self.rewards / max(1, self.slots), 6),
             "testing_overhead": round(self.probe_time + probing, 3),
         }
-
-    def snapshot(self) -> Data:
-        return {name: getattr(self, name) for name in _SAVED}
-
-    def restore(self, state: Data) -> None:
-        for name in _SAVED:
-            setattr(self, name, state[name])
 
 
 def _gain(job: PsJob, done: float) -> float:

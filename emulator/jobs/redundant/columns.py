@@ -3,17 +3,17 @@
 from collections.abc import Callable
 
 from emulator.config.schema import Params
-from emulator.support.data import Data
+from emulator.jobs.redundant.fields import RedundantFields
 from emulator.traces.columns import Columns
 from emulator.traces.table import Row
 
 _SMALLEST = 1e-6
 
 
-def reader(params: Params) -> Callable[[Row], Data]:
+def reader(params: Params) -> Callable[[Row], RedundantFields]:
     nodes = params.cluster.max_nodes or params.cluster.size
 
-    def read(row: Row) -> Data:
+    def read(row: Row) -> RedundantFields:
         tasks = row.whole("tasks")
         if not tasks:
             raise row.error("tasks should be at least 1")

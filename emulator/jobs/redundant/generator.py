@@ -7,9 +7,9 @@ from emulator.config.distributions import AnyDistribution, Distribution, Fixed, 
 from emulator.config.fields import setting
 from emulator.config.schema import Params
 from emulator.config.workload import WorkloadParams
-from emulator.engine.job import JobSpec
 from emulator.engine.workload import Workload, WorkloadGenerator
 from emulator.jobs import arrivals
+from emulator.jobs.redundant.fields import RedundantSpec
 from emulator.jobs.redundant.params import StragglerParams
 from emulator.support.streams import stream
 
@@ -110,7 +110,7 @@ def _check(settings: Settings, params: Params) -> None:
         )
 
 
-def _jobs(settings: Settings, seed: int, rate: float) -> Iterator[JobSpec]:
+def _jobs(settings: Settings, seed: int, rate: float) -> Iterator[RedundantSpec]:
     times = arrivals.poisson(stream(seed, "workload/arrival"), 1 / rate)
     tasks = settings.tasks.sampler(stream(seed, "workload/tasks"))
     by_work = settings.task_work is not None

@@ -2,13 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from emulator.cluster.ledger import UNLIMITED, Ledger
 from emulator.cluster.shape import Shape
-from emulator.engine.job import Job, JobSpec
+from emulator.engine.job import Job
 from emulator.engine.kind import Kind
-from emulator.support.data import Data
+from emulator.jobs.redundant.fields import (
+    RedundantSpec,
+)
+from emulator.support.saved import Stateful
 
 PRIMARY, REDUNDANT = "worker", "redundant"
 """The roles of the first k tasks and of the others."""
@@ -27,11 +30,13 @@ class RedundantJob(Job):
         "states",
         "task_cpus",
     )
+    if TYPE_CHECKING:
+        spec: RedundantSpec
 
-    def __init__(self, spec: JobSpec, kind: Kind[Any], shape: Shape) -> None:
+    def __init__(self, spec: RedundantSpec, kind: Kind[Any], shape: Shape) -> None:
         Job.__init__(self, spec, kind, shape, spec["base_duration"])
-        self.task_cpus: float = spec["task_cpus"]
-        self.missing: int = spec["tasks"]
+        self.task_cpus = spec["task_cpus"]
+        self.missing = spec["tasks"]
         """How many more results it needs."""
         self.states: list[Any] = []
         """While it runs, the model's state of each task in the placement."""
@@ -47,10 +52,10 @@ class RedundantJob(Job):
     @property
     def needed(self) -> int:
         """The fewest tasks that it can go on with. A launch always takes k."""
-        return self.missing if self.states else int(self.spec["tasks"])
+        return self.missing if self.states else self.spec["tasks"]
 
 
-class StragglerModel(ABC):
+class StragglerModel(Stateful, ABC):
     """Keeps `job.states`, and knows when a task ends."""
 
     @abstractmethod
@@ -68,14 +73,8 @@ class StragglerModel(ABC):
     def work_left(self, job: RedundantJob, nodes: list[int]) -> list[float]:
         """The seconds of work left in each task. They run on `nodes`."""
 
-    def speeds_changed(self, job: RedundantJob) -> None:  # noqa: B027
+    def speeds_changed(self, job: RedundantJob) -> None:
         """One of the job's nodes has a new speed."""
-
-    def snapshot(self) -> Data:
-        return {}
-
-    def restore(self, state: Data) -> None:  # noqa: B027
-        """Called once jobs and nodes are back."""
 
 
 def reserved_fraction(ledger: Ledger, node: int, apart_from: int = 0) -> float:

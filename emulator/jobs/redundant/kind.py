@@ -6,30 +6,41 @@ from typing import Any
 
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import Placement, Shape, role
-from emulator.engine.job import Job, JobSpec
+from emulator.engine.job import Job
 from emulator.engine.kind import Kind
-from emulator.engine.records import COMPLETED
+from emulator.engine.lifecycle import COMPLETED
 from emulator.engine.world import World
+from emulator.jobs.redundant.fields import (
+    RedundantDeclared,
+    RedundantEntry,
+    RedundantObserved,
+    RedundantSpec,
+)
 from emulator.jobs.redundant.job import PRIMARY, REDUNDANT, RedundantJob, StragglerModel
 from emulator.jobs.redundant.node_periods import NodePeriods
-from emulator.jobs.redundant.outcomes import Outcomes, QueueTrend
+from emulator.jobs.redundant.outcomes import Outcome, Outcomes, QueueTrend
 from emulator.jobs.redundant.params import StragglerParams
 from emulator.jobs.redundant.task_slowdowns import TaskSlowdowns
+from emulator.protocol import Fields
 from emulator.support.data import Data
 from emulator.support.errors import excerpt
-
-_ENDED = "task ended"
+from emulator.support.saved import Nested, Saved
 
 
 class Redundant(Kind[RedundantJob]):
-    """A spec has `tasks` (k, the results that it needs), `base_duration` and `task_cpus`.
-
-    Each task is one entry of the placement, on a node of its own.
-    """
+    """Its spec is a `RedundantSpec`. Each task is one entry of the placement, on its own node."""
 
     name = "redundant"
     entry_keys = frozenset({"relaunch"})
     columns = ("tasks", "launched_tasks", "base_duration", "slowdown", "cancelled_cpu_seconds")
+    saved = Saved(
+        by_tasks="_by_tasks",
+        counts="_counts",
+        model=Nested("_model"),
+        outcomes=Nested("_outcomes"),
+        queue=Nested("_queue"),
+        rebuilt="_shapes _misfits",
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -46,7 +57,7 @@ class Redundant(Kind[RedundantJob]):
         self._outcomes, self._queue = Outcomes(), QueueTrend()
         self._counts = {"relaunches": 0, "evicted_tasks": 0}
 
-    def create(self, spec: JobSpec) -> RedundantJob:
+    def create(self, spec: RedundantSpec) -> RedundantJob:
         key = spec["tasks"], spec["task_cpus"]
         shape = self._shapes.get(key)
         if shape is None:
@@ -65,7 +76,7 @@ class Redundant(Kind[RedundantJob]):
             self._misfits[shape.id] = f"needs {tasks} nodes with {cpus:g} cpu; there are {fitting}"
         return shape
 
-    def unfit(self, job: RedundantJob) -> str | None:
+    def rejection_reason(self, job: RedundantJob) -> str | None:
         return self._misfits.get(job.shape.id)
 
     def job_submitted(self, job: Job) -> None:
@@ -73,19 +84,19 @@ class Redundant(Kind[RedundantJob]):
 
     # What the scheduler sees and decides.
 
-    def declare(self, job: RedundantJob) -> Data:
+    def declare(self, job: RedundantJob) -> RedundantDeclared:
         size = job.work * job.task_cpus * (job.spec["tasks"] if self._by_tasks else 1)
         return {"base_duration": job.work, "size": size}
 
-    def observe(self, job: RedundantJob) -> Data:
+    def observe(self, job: RedundantJob) -> RedundantObserved:
         results = job.spec["tasks"] - job.missing
         return {"progress": [job.done, job.since, job.rate], "results": results}
 
-    def truth(self, job: RedundantJob) -> Data:
+    def truth(self, job: RedundantJob) -> Fields:
         return {"duration": job.work}
 
-    def objection(
-        self, job: RedundantJob, placement: Placement, entry: Data
+    def refusal_reason(
+        self, job: RedundantJob, placement: Placement, entry: RedundantEntry
     ) -> tuple[str, str] | None:
         tasks, needed = len(placement), job.needed
         if tasks > needed and len({node for node, _, _ in placement}) < tasks:
@@ -99,7 +110,7 @@ class Redundant(Kind[RedundantJob]):
                 return "bad_relaunch", f"relaunch {cause}, not {excerpt(after)}"
         return None
 
-    def configure(self, job: RedundantJob, entry: Data) -> None:
+    def configure(self, job: RedundantJob, entry: RedundantEntry) -> None:
         after = entry["relaunch"]
         job.relaunch_after = 0.0 if after is True else inf if after is False else after * job.work
         if job.states:
@@ -148,10 +159,8 @@ class Redundant(Kind[RedundantJob]):
         elif job.missing == 1:
             self._complete(job)
         else:
-            index = ends.index(end)
-            del ends[index]
-            job.missing -= 1
-            world.release(job, index, _ENDED, min(job.launched_at + job.relaunch_after, *ends))
+            self._end_task(job, ends.index(end))
+            world.set_due(job, min(job.launched_at + job.relaunch_after, *ends))
 
     def timer(self, data: Any) -> None:
         assert isinstance(self._model, NodePeriods)
@@ -160,9 +169,13 @@ class Redundant(Kind[RedundantJob]):
                 if job.missing == 1:
                     self._complete(job)
                 else:
-                    del job.states[index]
-                    job.missing -= 1
-                    self.world.release(job, index, _ENDED, job.launched_at + job.relaunch_after)
+                    self._end_task(job, index)
+
+    def _end_task(self, job: RedundantJob, index: int) -> None:
+        del job.states[index]
+        job.missing -= 1
+        others = job.placement[:index] + job.placement[index + 1 :]
+        self.world.move(job, others, "task ended", restart=False)
 
     def node_changed(self, node: Node) -> None:
         if isinstance(self._model, TaskSlowdowns):
@@ -172,7 +185,7 @@ class Redundant(Kind[RedundantJob]):
         if len(job.states) > 1:
             self._cancel(job, len(job.states) - 1)
         job.missing, job.states = 0, []
-        self.world.finish(job)
+        self.world.end(job, COMPLETED)
 
     def _cancel(self, job: RedundantJob, tasks: int) -> None:
         job.cancelled += tasks * job.task_cpus * (self.world.now - job.launched_at)
@@ -220,7 +233,7 @@ class Redundant(Kind[RedundantJob]):
 
     # Outputs.
 
-    def job_ended(self, job: Job, status: str) -> Data | None:
+    def job_ended(self, job: Job, status: str) -> Fields | None:
         if not isinstance(job, RedundantJob) or job.order >= self.world.reported:
             return None
         slowdown = None
@@ -228,7 +241,9 @@ class Redundant(Kind[RedundantJob]):
             response = self.world.now - job.submitted
             slowdown = response / job.work
             self._outcomes.pending.append(
-                (slowdown, response, job.run_time, job.cpu_seconds, job.cancelled, job.launched)
+                Outcome(
+                    slowdown, response, job.run_time, job.cpu_seconds, job.cancelled, job.launched
+                )
             )
         return {
             "tasks": job.spec["tasks"],
@@ -238,11 +253,11 @@ class Redundant(Kind[RedundantJob]):
             "cancelled_cpu_seconds": job.cancelled,
         }
 
-    def close_slot(self) -> Data:
+    def close_slot(self) -> Fields:
         self._outcomes.count_pending()
         return {}
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         growth = self._queue.growth()
         return {
             **self._outcomes.figures(),
@@ -252,21 +267,9 @@ class Redundant(Kind[RedundantJob]):
             "queue_growth": round(growth, 6),
         }
 
-    def snapshot(self) -> Data:
-        return {
-            "by_tasks": self._by_tasks,
-            "counts": self._counts,
-            "model": self._model.snapshot(),
-            "outcomes": self._outcomes.snapshot(),
-            "queue": self._queue.snapshot(),
-        }
-
     def restore(self, state: Data) -> None:
         if state["by_tasks"] != self._by_tasks:
             raise self.world.params.error(
                 "stragglers.model", "cannot change part-way through a run"
             )
-        self._counts = state["counts"]
-        self._model.restore(state["model"])
-        self._outcomes.restore(state["outcomes"])
-        self._queue.restore(state["queue"])
+        super().restore(state)

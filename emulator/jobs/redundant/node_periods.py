@@ -10,6 +10,7 @@ from emulator.engine.world import World
 from emulator.jobs.redundant.job import RedundantJob, StragglerModel, reserved_fraction
 from emulator.jobs.redundant.params import StragglerParams
 from emulator.support.data import Data
+from emulator.support.saved import Converted, Saved
 
 TOLERANCE = 0.01
 """Core-seconds within which a task is finished, and below which spare capacity is left unused."""
@@ -20,6 +21,13 @@ Task = list[float]
 
 class NodePeriods(StragglerModel):
     """At each tick every task demands what it has reserved, and each node supplies what it can."""
+
+    saved = Saved(
+        ticking="_ticking",
+        changes=Converted("_changes", lambda changes: list(map(tuple, changes))),
+        by_hand="_factors _running",
+        rebuilt="_world _settings _kind _chance _straggling_time _normal_time _factor",
+    )
 
     def __init__(self, world: World, settings: StragglerParams, kind: Service) -> None:
         """The `kind` passes its timer on to `tick`."""
@@ -98,17 +106,12 @@ class NodePeriods(StragglerModel):
             heapreplace(changes, (time + length, node, not straggling))
 
     def snapshot(self) -> Data:
-        return {
-            "factors": self._factors,
-            "changes": self._changes,
-            "running": list(self._running),
-            "ticking": self._ticking,
-        }
+        return {**super().snapshot(), "factors": self._factors, "running": list(self._running)}
 
     def restore(self, state: Data) -> None:
-        known, self._ticking = len(state["factors"]), state["ticking"]
+        super().restore(state)
+        known = len(state["factors"])
         self._factors[:known] = state["factors"]
-        self._changes = [(time, node, straggling) for time, node, straggling in state["changes"]]
         for added in range(known, len(self._factors)):  # by a branch
             heappush(self._changes, (self._world.now, added, True))
         jobs = (self._world.jobs.get(name) for name in state["running"])

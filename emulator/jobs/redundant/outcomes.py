@@ -1,20 +1,38 @@
 """What a run reports of its redundant jobs."""
 
 import math
+from typing import NamedTuple
 
-from emulator.support.data import Data
+from emulator.protocol import Fields
+from emulator.support.saved import Converted, Nested, Saved, Stateful
 from emulator.support.tally import Tally
 
 _MOST_BLOCKS = 64
 _FEWEST_ARRIVALS = 64
 
 
-class Outcomes:
+class Outcome(NamedTuple):
+    slowdown: float
+    response: float
+    service: float
+    cost: float
+    cancelled_cost: float
+    launched: int
+
+
+class Outcomes(Stateful):
     """Figures over the completed jobs that are reported on."""
 
+    saved = Saved(
+        pending=Converted("pending", lambda saved: list(map(Outcome._make, saved))),
+        sums="_sums",
+        slowdown=Nested("_slowdown"),
+        response=Nested("_response"),
+    )
+
     def __init__(self) -> None:
-        self.pending: list[tuple[float, float, float, float, float, int]] = []
-        """Of each job not yet counted: slowdown, response, service, cost, cancelled cost, n."""
+        self.pending: list[Outcome] = []
+        """The jobs that are not counted yet."""
         self._slowdown, self._response = Tally(), Tally()
         self._sums = [0.0, 0.0, 0.0, 0.0]
 
@@ -26,7 +44,7 @@ class Outcomes:
             self._sums = [sum(new, old) for new, old in zip(others, self._sums, strict=True)]
             self.pending.clear()
 
-    def figures(self) -> Data:
+    def figures(self) -> Fields:
         self.count_pending()
         jobs = len(self._slowdown)
         service, cost, cancelled, launched = self._sums
@@ -39,18 +57,17 @@ class Outcomes:
             "cancelled_share": round(cancelled / cost, 6) if cost else 0.0,
         }
 
-    def snapshot(self) -> Data:
-        tallies = {"slowdown": self._slowdown.snapshot(), "response": self._response.snapshot()}
-        return {"pending": self.pending, "sums": self._sums, **tallies}
 
-    def restore(self, state: Data) -> None:
-        self.pending, self._sums = state["pending"], state["sums"]
-        self._slowdown.restore(state["slowdown"])
-        self._response.restore(state["response"])
-
-
-class QueueTrend:
+class QueueTrend(Stateful):
     """Tells a queue that grows without bound from one that is long at times, in bounded memory."""
+
+    saved = Saved(
+        blocks=Converted("blocks", lambda blocks: list(map(tuple, blocks))),
+        block_size="block_size",
+        room="room",
+        shortest=Converted("shortest", tuple),
+        last_time="last_time",
+    )
 
     def __init__(self) -> None:
         self.blocks: list[tuple[int, float]] = []
@@ -88,11 +105,3 @@ class QueueTrend:
         if not third or fourth <= max(third, math.sqrt(arrivals)):
             return 0.0
         return (fourth - third) / (later - then)
-
-    def snapshot(self) -> Data:
-        return dict(vars(self))
-
-    def restore(self, state: Data) -> None:
-        vars(self).update(state)
-        self.blocks = [(waiting, time) for waiting, time in state["blocks"]]
-        self.shortest = tuple(state["shortest"])

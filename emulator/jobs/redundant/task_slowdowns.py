@@ -6,10 +6,13 @@ from emulator.engine.world import World
 from emulator.jobs.redundant.job import RedundantJob, StragglerModel, reserved_fraction
 from emulator.jobs.redundant.params import StragglerParams
 from emulator.support.data import Data
+from emulator.support.saved import Saved
 
 
 class TaskSlowdowns(StragglerModel):
     """A task's state is the time at which it ends."""
+
+    saved = Saved(rebuilt="_world _slowdown _penalty speeds _label")
 
     def __init__(self, world: World, settings: StragglerParams) -> None:
         self._world = world

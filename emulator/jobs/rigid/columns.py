@@ -3,20 +3,20 @@
 from collections.abc import Callable
 
 from emulator.config.schema import Params
-from emulator.support.data import Data
 from emulator.traces.columns import Columns
 from emulator.traces.layout import read_request
+from emulator.traces.log import Request
 from emulator.traces.params import REQUEST_FIELDS
 from emulator.traces.table import Row
 
 _COLUMNS = {name: name for name in REQUEST_FIELDS}
 
 
-def reader(params: Params) -> Callable[[Row], Data]:
+def reader(params: Params) -> Callable[[Row], Request]:
     return _read
 
 
-def _read(row: Row) -> Data:
+def _read(row: Row) -> Request:
     """Only what the job asks for, which many jobs share; its times are read with `submit`."""
     if not row.text("cpus"):
         row.required("gpus")

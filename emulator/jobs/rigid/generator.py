@@ -9,10 +9,10 @@ from emulator.config.distributions import AnyDistribution, Distribution, Exponen
 from emulator.config.fields import setting
 from emulator.config.schema import Params
 from emulator.config.workload import WorkloadParams
-from emulator.engine.job import JobSpec
 from emulator.engine.workload import FRACTIONS, Workload, WorkloadGenerator
 from emulator.jobs import arrivals
 from emulator.support.streams import stream
+from emulator.traces.rigid import RigidSpec
 
 
 class Settings(WorkloadParams):
@@ -70,7 +70,7 @@ def _draws_fractions(gpus: Distribution) -> bool:
     return bool(min(given.get("values") or [given.get("value", given.get("low", 0))]) < 1)
 
 
-def _jobs(settings: Settings, seed: int) -> Iterator[JobSpec]:
+def _jobs(settings: Settings, seed: int) -> Iterator[RigidSpec]:
     # A stream for each quantity, so that changing one leaves the others as they were.
     times = _times(settings, stream(seed, "workload/arrival"))
     duration = settings.duration.sampler(stream(seed, "workload/duration"))
@@ -83,7 +83,7 @@ def _jobs(settings: Settings, seed: int) -> Iterator[JobSpec]:
     fixed = isinstance(settings.gpus, Fixed) and _rounded(size())
     for number, time in zip(range(1, settings.jobs + 1), times, strict=False):
         gpus, run_time = fixed or _rounded(size()), duration()
-        spec = {
+        spec: RigidSpec = {
             "id": f"j{number}",
             "kind": "rigid",
             "submit": time,

@@ -1,29 +1,31 @@
 # cython: annotation_typing=True
-"""Rigid jobs: a fixed size for a fixed duration."""
+"""The rigid kind: from a request to a shape, and from a placement to a speed."""
 
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from emulator.cluster.shape import Shape, role
-from emulator.engine.job import Job, JobSpec
+from emulator.engine.job import Job
 from emulator.engine.kind import Kind
 from emulator.engine.world import World
-from emulator.services.quotas.params import QuotaParams
-from emulator.support.data import Data
-from emulator.traces.rigid import TOTALS, task_count
+from emulator.protocol import ConstraintsDescription
+from emulator.support.saved import Saved
+from emulator.traces.rigid import TOTALS, RigidSpec, task_count, total_of
 
 _CONSTRAINTS = ("max_nodes", "gpu_types", "exclusive")
 _SHAPE_FIELDS = (*TOTALS.values(), *_CONSTRAINTS, "tasks")
 _BEYOND_GPUS = frozenset(_SHAPE_FIELDS[1:])
 
 
-class Rigid(Kind[Job]):
-    """A spec has `duration` and totals for the job: `gpus`, `cpus`, `mem`, `bw`.
+class RigidTruth(TypedDict):
+    duration: float
+    recorded_start: NotRequired[float]
 
-    It may have `max_nodes`, `exclusive`, and `gpu_types` (alternatives joined by `|`).
-    The totals are split evenly over `tasks` workers: by default one a GPU, or else one a core.
-    """
+
+class Rigid(Kind[Job]):
+    """A job runs at the speed of its slowest node. Its spec is a `RigidSpec`."""
 
     name = "rigid"
+    saved = Saved(rebuilt="_shapes _spellings _gpu_speeds")
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -31,9 +33,8 @@ class Rigid(Kind[Job]):
         params = world.params
         self._spellings = {n.gpu_type.lower(): n.gpu_type for n in world.nodes if n.gpu_type}
         self._gpu_speeds = {t: params.cluster.gpu_speed(t) for t in self._spellings.values()}
-        self._quotas = params.section(QuotaParams) if params.has(QuotaParams) else None
 
-    def create(self, spec: JobSpec) -> Job:
+    def create(self, spec: RigidSpec) -> Job:
         plain = _BEYOND_GPUS.isdisjoint(spec)
         key = spec["gpus"] if plain else tuple(map(spec.get, _SHAPE_FIELDS))
         shape = self._shapes.get(key)
@@ -41,16 +42,11 @@ class Rigid(Kind[Job]):
             shape = self._shapes[key] = self._shape(spec)
         return Job(spec, self, shape, spec["duration"])
 
-    def declare(self, job: Job) -> Data | None:
-        if (quotas := self._quotas) is None:
-            return None
-        quota = quotas.tenants.get(job.spec.get("tenant", ""), quotas.default)
-        return None if quota is None else {"quota": {quotas.resource: quota}}
-
-    def truth(self, job: Job) -> Data:
-        if "recorded_start" in job.spec:
-            return {"duration": job.work, "recorded_start": job.spec["recorded_start"]}
-        return {"duration": job.work}
+    def truth(self, job: Job) -> RigidTruth:
+        spec, truth = cast(RigidSpec, job.spec), RigidTruth(duration=job.work)
+        if "recorded_start" in spec:
+            truth["recorded_start"] = spec["recorded_start"]
+        return truth
 
     def run(self, job: Job) -> None:
         world: World = self.world
@@ -63,16 +59,19 @@ class Rigid(Kind[Job]):
             speeds = self._gpu_speeds
             world.set_rate(job, min(n.speed / speeds.get(n.gpu_type or "", 1.0) for n in nodes))
 
-    def _shape(self, spec: JobSpec) -> Shape:
+    def _shape(self, spec: RigidSpec) -> Shape:
         tasks = task_count(spec)
-        demand = {}
-        for resource, field in TOTALS.items():
-            if amount := spec.get(field, 0) / tasks:
+        demand: dict[str, float] = {}
+        for resource in TOTALS:
+            if amount := total_of(spec, resource) / tasks:
                 demand[resource] = int(amount) if amount.is_integer() else amount
-        constraints = {name: spec[name] for name in _CONSTRAINTS if spec.get(name)}
-        if "gpu_types" in constraints:
-            types = constraints["gpu_types"].split("|")
+        constraints: ConstraintsDescription = {}
+        # A limit that cannot bind is left out, because plain shapes are placed faster.
+        if 0 < spec.get("max_nodes", 0) < tasks:
+            constraints["max_nodes"] = spec["max_nodes"]
+        if spec.get("gpu_types"):
+            types = spec["gpu_types"].split("|")
             constraints["gpu_types"] = sorted({self._spellings.get(t.lower(), t) for t in types})
-        if constraints.get("max_nodes", 0) >= tasks:
-            del constraints["max_nodes"]  # it cannot bind, and plain shapes are placed faster
+        if spec.get("exclusive"):
+            constraints["exclusive"] = True
         return self.world.shape({"worker": role(demand, tasks, tasks, tasks)}, constraints)

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 
 from emulator.config.schema import Params
-from emulator.support.data import Data
+from emulator.jobs.shared.fields import TaskFields
 from emulator.traces.columns import Columns
 from emulator.traces.table import Row
 
 
-def reader(params: Params) -> Callable[[Row], Data]:
+def reader(params: Params) -> Callable[[Row], TaskFields]:
     return _read
 
 
-def _read(row: Row) -> Data:
-    fields: Data = {"work": row.number("work")}
+def _read(row: Row) -> TaskFields:
+    fields: TaskFields = {"work": row.number("work")}
     if application := row.text("application"):
         fields["application"] = application
     if row.text("deadline"):

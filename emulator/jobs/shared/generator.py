@@ -12,8 +12,8 @@ from emulator.config.distributions import AnyDistribution, Choice, Lognormal
 from emulator.config.fields import key_error, setting
 from emulator.config.schema import Params
 from emulator.config.workload import WorkloadParams
-from emulator.engine.job import JobSpec
 from emulator.engine.workload import Workload, WorkloadGenerator
+from emulator.jobs.shared.fields import TaskSpec
 from emulator.support.streams import stream
 
 _LEAST_BATCH = 1e-3
@@ -81,7 +81,7 @@ def _poisson(random: Random, mean: float) -> int:
     return count
 
 
-def _tasks(settings: Settings, seed: int, slot: float) -> Iterator[JobSpec]:
+def _tasks(settings: Settings, seed: int, slot: float) -> Iterator[TaskSpec]:
     pick = stream(seed, "workload/application").randrange
     noise = settings.noise.sampler(stream(seed, "workload/work"))
     deadline = settings.deadline.sampler(stream(seed, "workload/deadline"))

@@ -1,18 +1,18 @@
-"""Shared tasks: each runs on one host, and shares its cores with the host's other tasks.
-
-The model follows MetaNet (Tuli, Casale and Jennings, arXiv:2205.10642).
-"""
+"""The shared kind: a task runs on one host, and shares its cores with the host's other tasks."""
 
 import math
 
 from emulator.cluster.shape import UNIT, Placement, Shape, role
-from emulator.engine.job import Job, JobSpec
+from emulator.engine.job import Job
 from emulator.engine.kind import Kind
-from emulator.engine.records import COMPLETED, REJECTED
+from emulator.engine.lifecycle import COMPLETED, REJECTED
 from emulator.engine.world import World
+from emulator.jobs.shared.fields import CostWeights, TaskDeclared, TaskSpec
 from emulator.jobs.shared.params import SharedParams
+from emulator.protocol import Entry, Fields
 from emulator.services.power.service import HOUR, Power
 from emulator.support.data import Data
+from emulator.support.saved import Saved
 
 ROLE = "worker"
 TYPICAL_SLOTS = 3.0
@@ -25,17 +25,22 @@ _CLOSED = ("closed_joules", "closed_delay", "closed_effort")
 class Task(Job):
     __slots__ = ("expected_work",)
     expected_work: float
+    spec: TaskSpec
 
 
 class Shared(Kind[Task]):
-    """A spec has `work`, in seconds on one core of speed 1.
+    """Its spec is a `TaskSpec`.
 
-    It may have `application`, `estimate` (of the work) and `deadline` (seconds after `submit`).
     With m tasks on c unreserved cores, each advances at the host's speed × min(1, c / m).
     """
 
     name = "shared"
     columns = ("application", "work", "deadline", "missed_deadline")
+    saved = Saved(
+        totals="_totals",
+        history="_history",
+        rebuilt="_settings _slot _cores _top_speed _free_cores _shape _tasks",
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -61,7 +66,7 @@ class Shared(Kind[Task]):
     def start(self) -> None:
         self._label_nodes()
 
-    def create(self, spec: JobSpec) -> Task:
+    def create(self, spec: TaskSpec) -> Task:
         if self._shape is None:
             self._shape = self.world.shape({ROLE: role({}, 1, 1, 1)})
         task = Task(spec, self, self._shape, spec["work"])
@@ -69,20 +74,22 @@ class Shared(Kind[Task]):
         task.expected_work = self._usual_work(spec) if estimate is None else estimate
         return task
 
-    def unfit(self, job: Task) -> str | None:
+    def rejection_reason(self, job: Task) -> str | None:
         return None
 
-    def declare(self, job: Task) -> Data:
+    def declare(self, job: Task) -> TaskDeclared:
         return {
             "application": job.spec.get("application", ""),
             "deadline": job.spec.get("deadline"),
             "estimate": job.expected_work,
         }
 
-    def truth(self, job: Task) -> Data:
+    def truth(self, job: Task) -> Fields:
         return {"work": job.work}
 
-    def objection(self, job: Task, placement: Placement, entry: Data) -> tuple[str, str] | None:
+    def refusal_reason(
+        self, job: Task, placement: Placement, entry: Entry
+    ) -> tuple[str, str] | None:
         if placement and not self.world.nodes[placement[0][0]].capacity["cpu"]:
             return "constraint", f"node {placement[0][0]} has no cores"
         return None
@@ -104,7 +111,7 @@ class Shared(Kind[Task]):
 
     def reached(self, job: Task) -> None:
         self._tasks[job.placement[0][0]] -= 1
-        self.world.finish(job)
+        self.world.end(job, COMPLETED)
 
     def residents_changed(self, nodes: list[int]) -> None:
         world = self.world
@@ -129,7 +136,7 @@ class Shared(Kind[Task]):
         weights = self._weights()
         return float(weights["per_watt"] * joules + weights["per_delay"] * delay) / self._slot
 
-    def _weights(self) -> Data:
+    def _weights(self) -> CostWeights:
         """An interval costs `per_watt` × mean draw + `per_delay` × mean Σ(1 − rate / top speed)."""
         weight, power = self._settings.energy_weight, self._power()
         peak = power.full_watts if power else 0.0
@@ -171,8 +178,8 @@ class Shared(Kind[Task]):
         if job.kind is self:
             self._totals["intervals"] = math.floor(job.submitted / self._slot + _TOLERANCE) + 1
 
-    def job_ended(self, job: Job, status: str) -> Data | None:
-        if job.kind is not self:
+    def job_ended(self, job: Job, status: str) -> Fields | None:
+        if not isinstance(job, Task):
             return None
         totals, spec = self._totals, job.spec
         response, deadline = self.world.now - job.submitted, spec.get("deadline")
@@ -194,12 +201,12 @@ class Shared(Kind[Task]):
             "missed_deadline": None if deadline is None else int(missed),
         }
 
-    def _usual_work(self, spec: JobSpec) -> float:
+    def _usual_work(self, spec: TaskSpec) -> float:
         everything = [self._totals["completed"], self._totals["work"]]
         count, work = self._history.get(spec.get("application", ""), everything)
         return work / count if count else TYPICAL_SLOTS * self._slot
 
-    def close_slot(self) -> Data:
+    def close_slot(self) -> Fields:
         totals = self._totals
         so_far = dict(
             zip(_CLOSED, (self._joules(), self._delay_so_far(), self._effort()), strict=True)
@@ -213,7 +220,7 @@ class Shared(Kind[Task]):
             "hosts_in_use": len(self._tasks) - self._tasks.count(0),
         }
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         totals, joules, delay = self._totals, self._joules(), self._delay_so_far()
         intervals = totals["intervals"] or 1
         cost, effort = self._cost(joules, delay) / intervals, self._effort() / intervals
@@ -233,11 +240,8 @@ class Shared(Kind[Task]):
     def _effort(self) -> float:
         return self.world.counters.get("effort", 0.0)
 
-    def snapshot(self) -> Data:
-        return {"totals": self._totals, "history": self._history}
-
     def restore(self, state: Data) -> None:
-        self._totals, self._history = state["totals"], state["history"]
+        super().restore(state)
         for job in self.world.jobs.values():
             if job.kind is self and job.placement:
                 self._tasks[job.placement[0][0]] += 1

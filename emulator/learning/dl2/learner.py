@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import cast
 
 import numpy as np
 import torch
 
 from emulator.config.schema import Params
+from emulator.jobs.ps.fields import PsSpec
 from emulator.jobs.ps.params import PsParams
 from emulator.learning.dl2.episodes import Columns, Episode, demonstrate, joined, play
 from emulator.learning.dl2.options import Dl2Training
@@ -175,7 +177,7 @@ def _descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> float:
 def _models_of(params: Params) -> list[str]:
     if params.workload.trace is None and (listed := getattr(params.workload, "models", None)):
         return list(dict.fromkeys(listed))
-    return sorted({spec["model"] for spec in Setup.of(params).workload.jobs()})
+    return sorted({cast(PsSpec, spec)["model"] for spec in Setup.of(params).workload.jobs()})
 
 
 def _scaled(params: Params, scale: float) -> Params:

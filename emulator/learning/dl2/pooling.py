@@ -16,6 +16,7 @@ from emulator.jobs.ps.catalogue import models_of
 from emulator.jobs.ps.params import PsParams
 from emulator.policies import Decision, View
 from emulator.policies.ps.slot_plan import SlotPlan
+from emulator.protocol import Allocate
 from emulator.runtime.setup import Setup
 
 _HARMLESS_TABLES = {*Params.model_fields, "ps", "train"}
@@ -53,7 +54,7 @@ def on_nodes(view: View, ledger: Ledger) -> View:
 
 
 def pooled_decision(plan: SlotPlan) -> Decision:
-    allocate = {}
+    allocate: Allocate = {}
     for job, workers, ps in zip(plan.jobs, plan.workers, plan.ps, strict=True):
         placement = ((0, "worker", workers),) * bool(workers) + ((0, "ps", ps),) * bool(ps)
         if placement != job.placement:

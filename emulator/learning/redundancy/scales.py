@@ -1,10 +1,13 @@
 """The means and deviations by which a state is standardised."""
 
 import math
+from collections.abc import Iterator
 from itertools import islice
 from statistics import fmean
+from typing import cast
 
 from emulator.config.distributions import Distribution
+from emulator.jobs.redundant.fields import RedundantSpec
 from emulator.jobs.redundant.generator import Settings, reservation
 from emulator.jobs.redundant.params import StragglerParams
 from emulator.policies.redundant.states import SCALED, STATES, Scales
@@ -22,9 +25,10 @@ def workload_scales(setup: Setup) -> Scales:
     if isinstance(settings, Settings) and settings.trace is None:
         moments = [_exact(settings, by_tasks, order) for order in (1, 2)]
     if moments is None or not all(map(math.isfinite, moments[1])):
+        jobs = cast(Iterator[RedundantSpec], setup.workload.jobs())
         sample = [
             (size * job["tasks"] if by_tasks else size, job["tasks"], job["base_duration"])
-            for job in islice(setup.workload.jobs(), _MOST_SAMPLED)
+            for job in islice(jobs, _MOST_SAMPLED)
             for size in [job["base_duration"] * job["task_cpus"]]
         ]
         columns = list(zip(*sample, strict=True))

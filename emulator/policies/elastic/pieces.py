@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from emulator.cluster.nodes import DRAINING, OFF
+from emulator.cluster.nodes import DRAINING, OFF, UP
 from emulator.cluster.placers import Placer
 from emulator.jobs.elastic.batches import AUTO, Limits
 from emulator.jobs.elastic.job import node_counts
@@ -42,7 +42,7 @@ def gpus_by_node(view: View, jobs: Iterable[JobView], size: int | None = None) -
     if size is not None:
         gpus[size:] = [0] * (len(gpus) - size)
         for each in ledger.nodes[:size]:
-            if each.state == OFF:
+            if not each.member and each.health == UP:
                 gpus[each.id] = each.capacity["gpu"] - ledger.held.get(each.id, {}).get("gpu", 0)
     return [int(count) for count in gpus]
 

@@ -66,7 +66,7 @@ class Pollux(Policy):
         self._first_size: int | None = None
         self._front: Front = []
         if self.options.joint:
-            self.triggers = set(joint.TRIGGERS)
+            self.triggers, self.places = set(joint.TRIGGERS), {"inference"}
 
     def decide(self, view: View) -> Decision:
         self.goodputs.forget(view.finished)

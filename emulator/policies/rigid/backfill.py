@@ -31,9 +31,9 @@ class Backfill(RigidPolicy):
 
     def _backfill(self, view: View, plan: Plan, blocked: JobView) -> None:
         waiting, shortest = view.waiting_by(self.order), view.waiting_by(self._time_needed)
-        starter = FilteredPlacer(plan, self.placer)
-        starter.sharpen()
-        if not any(starter.may_fit(lane[0][2]) for lane in waiting.lanes.values()):
+        filtered = FilteredPlacer(plan, self.placer)
+        filtered.sharpen()
+        if not any(filtered.may_fit(lane[0][2]) for lane in waiting.lanes.values()):
             return
         now = view.now
         starting = sorted((now + self._time_needed(job), job.order, job) for job in plan.booked)
@@ -41,7 +41,7 @@ class Backfill(RigidPolicy):
         reservation = reserve(plan, blocked, now, ends)
 
         def hopeful(job: JobView) -> bool:
-            return starter.may_fit(job) and (
+            return filtered.may_fit(job) and (
                 now + shortest.first_in_lane(job)[0] <= reservation.time or reservation.spares(job)
             )
 
@@ -55,7 +55,7 @@ class Backfill(RigidPolicy):
             if job is blocked or job in plan.booked:
                 continue
             if now + shortest.key_of(job) <= reservation.time:
-                starter.place(job)
+                filtered.place(job)
             elif reservation.spares(job):
                 reservation.start_beside(job, self.placer)
 

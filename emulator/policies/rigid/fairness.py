@@ -36,9 +36,9 @@ def start_by_tenant(
 ) -> None:
     """Start the earliest job that fits of the tenant that ranks lowest, until none fits."""
     waiting = view.waiting_by(by_submission, per_tenant=True)
-    starter = FilteredPlacer(plan, placer)
-    for job in waiting.scan(starter.may_fit, lambda job: rank(job.tenant)):
-        if starter.place(job):
+    filtered = FilteredPlacer(plan, placer)
+    for job in waiting.scan(filtered.may_fit, lambda job: rank(job.tenant)):
+        if filtered.place(job):
             shares.grant(job.tenant, amounts(job.shape, plan.placement(job)))
 
 

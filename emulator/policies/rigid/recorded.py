@@ -21,9 +21,9 @@ class Recorded(RigidPolicy):
 
     def decide(self, view: View) -> Decision:
         plan, now, late = view.plan(), view.now, 0
-        waiting, starter = view.waiting_by(_recorded_start), FilteredPlacer(plan, self.placer)
-        for job in waiting.scan(lambda job: _recorded_start(job) <= now and starter.may_fit(job)):
-            if starter.place(job):
+        waiting, filtered = view.waiting_by(_recorded_start), FilteredPlacer(plan, self.placer)
+        for job in waiting.scan(lambda job: _recorded_start(job) <= now and filtered.may_fit(job)):
+            if filtered.place(job):
                 late += now - _recorded_start(job) > 1e-6
         coming = (
             lane[index][0]

@@ -81,7 +81,8 @@ class ByNodes:
             changed = range(len(future.nodes)) if rooms is None else [n for n, _, _ in placement]
             rooms = rooms or {}
             rooms.update((n, room) for n in changed if (room := future.room(n, shape, role)) > 0)
-            if sum(heapq.nlargest(shape.max_nodes or len(rooms), rooms.values())) >= role.requested:
+            most_nodes = shape.constraints.max_nodes or len(rooms)
+            if sum(heapq.nlargest(most_nodes, rooms.values())) >= role.requested:
                 self.time = max(end, now)
         reserved = find_placement(future, shape) if self.time < math.inf else None
         future.take(job.id, shape, reserved or ())
@@ -101,8 +102,8 @@ class ByNodes:
         return self._lasting
 
     def spares(self, job: JobView) -> bool:
-        _, ledger, openings = self._left()
-        return _has_totals(ledger, job) and openings.admit(job.shape)
+        _, ledger, fit_filter = self._left()
+        return _has_totals(ledger, job) and fit_filter.admit(job.shape)
 
     def start_beside(self, job: JobView, placer: Placer) -> bool:
         if (placement := find_placement(self._left()[1], job.shape, placer)) is None:

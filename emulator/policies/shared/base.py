@@ -7,6 +7,7 @@ from typing import NamedTuple
 from emulator.jobs.shared.kind import ROLE
 from emulator.policies import Decision, JobView, Policy, PolicyOptions, View
 from emulator.policies.shared.hosts import Host, open_hosts
+from emulator.protocol import Allocate
 
 
 class Choice(NamedTuple):
@@ -17,7 +18,7 @@ class Choice(NamedTuple):
 
 
 def as_decision(tasks: Sequence[JobView], hosts: Sequence[Host], choice: Choice) -> Decision:
-    allocate = {
+    allocate: Allocate = {
         task.id: {"placement": ((hosts[index].id, ROLE, 1),)}
         for task, index in zip(tasks, choice.hosts, strict=True)
     }

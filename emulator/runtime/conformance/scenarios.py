@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from emulator.cluster.nodes import build_nodes
-from emulator.engine.job import JobSpec
+from emulator.protocol import JobSpec
 from emulator.runtime.setup import Setup
 from emulator.support.data import Data
+from emulator.traces.rigid import RigidSpec
 
 _JOBS = 24
 _SLOTS_APART = 500
@@ -39,7 +40,10 @@ def scenarios(base: Setup) -> list[Scenario]:
     gpus = sum(node.capacity.get("gpu", 0) for node in build_nodes(base.params.cluster) if node.up)
     if "rigid" in base.workload.kinds and gpus:
         sizes = {"too-large": gpus + 1, "whole-cluster": gpus}
-        large = [{"id": n, "kind": "rigid", "gpus": g, "duration": slot} for n, g in sizes.items()]
+        large = [
+            RigidSpec(id=name, kind="rigid", submit=0, gpus=size, duration=slot)
+            for name, size in sizes.items()
+        ]
         awkward = [*awkward[:3], *large, *awkward[3:]]
     half = len(sample) // 2 or 1
     return [

@@ -18,6 +18,7 @@ from emulator.hub.message import PEER, Message
 from emulator.hub.port import Port
 from emulator.hub.supervisor import Supervisor
 from emulator.outputs.sink import MemorySink
+from emulator.protocol import Progress
 from emulator.runtime.conformance.scenarios import Scenario
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data
@@ -51,7 +52,7 @@ class _ProcessWatch:
         self._reported = False
         stack.callback(self._end)
 
-    def show(self, status: Data) -> None:
+    def show(self, status: Progress) -> None:
         if status["state"] != "ended" and not self._reported and self._process.poll() is not None:
             self._reported = True
             self._output.seek(0)
@@ -88,7 +89,7 @@ def run_trial(
         next(each for each in components if isinstance(each, Progressor)).drop_grant()
 
     def listen(message: Message) -> None:
-        if message[2] == PEER:
+        if message[3] == "frame" and message[2] == PEER:
             t, _, _, kind, payload = decode(message[4]["frame"])
             trial.attached |= kind == "welcome"
             if kind == "error":

@@ -3,15 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Set
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
-from emulator.cluster.nodes import DOWN, DRAINING, OFF, UP
+from emulator.cluster.nodes import DOWN, DRAINING, UP
 from emulator.config.schema import Params
+from emulator.engine.invariants import require
 from emulator.engine.job import Job
 from emulator.engine.service import Service
 from emulator.engine.world import World
+from emulator.protocol import Fields
 from emulator.services.faults.params import FaultParams
 from emulator.support.data import Data
+from emulator.support.saved import Converted, Saved, pairs
 
 _SEEDED = {
     "fail": ("failure_interval", "repair_time"),
@@ -20,10 +23,51 @@ _SEEDED = {
 }
 
 
+class Fault(NamedTuple):
+    serial: int
+    sort: str
+    factor: float
+    """On the node's speed."""
+    end: float
+
+
+class Losses(TypedDict):
+    crashes: int
+    lost_time: float
+    lost_gpu_seconds: float
+
+
+class JobSafety(Losses):
+    """What a job that has been placed has lost, and its latest checkpoint."""
+
+    serial: int
+    """That of the one timer that is still meant to fire for the job."""
+    saved: Any
+    saved_at: float
+    """In seconds of its run time."""
+
+
+_NO_LOSSES = Losses(crashes=0, lost_time=0, lost_gpu_seconds=0)
+
+
+def _load_faults(saved: list[tuple[int, list[Any]]]) -> dict[int, list[Fault]]:
+    return {node: [Fault(*fault) for fault in faults] for node, faults in saved}
+
+
 class Faults(Service):
     name = "faults"
     order = 40
     columns = ("crashes", "lost_time", "lost_gpu_seconds")
+    saved = Saved(
+        faults=Converted("_faults", _load_faults, pairs),
+        serial="_serial",
+        jobs="_jobs",
+        totals=Converted("_totals", Counter, dict),
+        scripted="_scripted",
+        intervals="_intervals",
+        draws="_draws",
+        rebuilt="_settings _full_speeds",
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -33,10 +77,9 @@ class Faults(Service):
                 cause = f"there is no node {event.node}; the last is {len(world.nodes) - 1}"
                 raise world.params.error(f"faults.events.{index}.node", cause)
         self._full_speeds = [node.speed for node in world.nodes]
-        self._faults: dict[int, list[list[Any]]] = {}
-        """Per node: `[serial, type, speed factor, end]` of each fault that it has."""
+        self._faults: dict[int, list[Fault]] = {}
         self._serial = 0
-        self._jobs: dict[str, Data] = {}
+        self._jobs: dict[str, JobSafety] = {}
         self._totals: Counter[str] = Counter()
         self._scripted: list[Data] = []
         self._intervals: dict[str, float | None] = {}
@@ -76,38 +119,46 @@ class Faults(Service):
             case ["scripted", event] if event in self._scripted:
                 self._play(event)
             case ["over", node, serial] if node in self._faults:
-                self._set_faults(node, [f for f in self._faults[node] if f[0] != serial])
-            case ["job", name, serial, crashes] if self._jobs.get(name, {}).get("serial") == serial:
+                self._set_faults(node, [f for f in self._faults[node] if f.serial != serial])
+            case ["job", name, serial, crashes] if self._awaits(name, serial):
                 job = self.world.jobs[name]
                 if job.placement and crashes:
                     self._crash(job, "crashed")
                 elif job.placement:
                     self._save(job)
 
+    def _awaits(self, job: str, serial: int) -> bool:
+        return job in self._jobs and self._jobs[job]["serial"] == serial
+
     def expecting(self) -> bool:
         now = self.world.now
         return any(
             event["type"] == "repair" and event["time"] >= now for event in self._scripted
         ) or any(
-            fault[1] != "slow" and fault[3] < math.inf
+            fault.sort != "slow" and fault.end < math.inf
             for faults in self._faults.values()
             for fault in faults
         )
 
     def job_moving(self, job: Job) -> None:
-        self._jobs.setdefault(job.id, dict.fromkeys(self.columns, 0))
+        if job.id not in self._jobs:
+            self._jobs[job.id] = {**_NO_LOSSES, "serial": 0, "saved": None, "saved_at": 0.0}
         self._save(job)
 
-    def job_ended(self, job: Job, status: str) -> Data | None:
-        record = self._jobs.pop(job.id, {})
-        values = {column: record.get(column, 0) for column in self.columns}
+    def job_ended(self, job: Job, status: str) -> Fields | None:
+        lost: Losses = self._jobs.pop(job.id, _NO_LOSSES)
+        values = {
+            "crashes": lost["crashes"],
+            "lost_time": lost["lost_time"],
+            "lost_gpu_seconds": lost["lost_gpu_seconds"],
+        }
         if job.order < self.world.reported:
             self._totals.update(
                 values | {"held": job.gpu_seconds, "stalled": job.stalled_gpu_seconds}
             )
         return values
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         totals = self._totals
         kept = totals["held"] - totals["stalled"] - totals["lost_gpu_seconds"]
         return {
@@ -149,34 +200,35 @@ class Faults(Service):
         self._totals[sort] += 1
         if lasting < math.inf:
             world.call_at(world.now + lasting, self, ["over", node, self._serial], late=True)
-        fault = [self._serial, sort, factor if sort == "slow" else 1.0, world.now + lasting]
+        fault = Fault(self._serial, sort, factor if sort == "slow" else 1.0, world.now + lasting)
         self._set_faults(node, [*self._faults.get(node, ()), fault])
 
-    def _set_faults(self, node: int, faults: list[list[Any]]) -> None:
+    def _set_faults(self, node: int, faults: list[Fault]) -> None:
         world = self.world
         self._faults[node] = faults
         if not faults:
             del self._faults[node]
-        sorts = {fault[1] for fault in faults}
-        state = DOWN if "fail" in sorts else DRAINING if "drain" in sorts else UP
-        if world.nodes[node].state not in (state, OFF):
-            if state == DOWN:
-                world.ledger.set_state(node, DOWN)  # so that no kind moves a job back on to it
+        if (health := self._health(node)) != world.nodes[node].health:
+            if health == DOWN:
+                world.ledger.set_health(node, DOWN)  # so that no kind moves a job back on to it
                 for job in world.jobs_on(node):
                     if job.id in world.residents[node] and not job.kind.survives(job, node):
                         self._crash(job, "node down")
-            world.set_state(node, state)
-        speed = self._full_speeds[node] * min((fault[2] for fault in faults), default=1.0)
+            world.set_health(node, health)
+        speed = self._full_speeds[node] * min((fault.factor for fault in faults), default=1.0)
         if speed != world.nodes[node].speed:
             world.set_speed(node, speed)
+
+    def _health(self, node: int) -> str:
+        sorts = {fault.sort for fault in self._faults.get(node, ())}
+        return DOWN if "fail" in sorts else DRAINING if "drain" in sorts else UP
 
     def _save(self, job: Job) -> None:
         """Checkpoint a job, and set the timer for its next checkpoint or crash."""
         world, settings, record = self.world, self._settings, self._jobs[job.id]
         self._serial += 1
-        record.update(
-            serial=self._serial, saved=job.kind.checkpoint(job), saved_at=self._run_time(job)
-        )
+        record["serial"], record["saved_at"] = self._serial, self._run_time(job)
+        record["saved"] = job.kind.checkpoint(job)
         # Crashes are memoryless, so each interval can draw afresh.
         crash = math.inf
         if settings.crash_interval:
@@ -198,23 +250,19 @@ class Faults(Service):
     def _run_time(self, job: Job) -> float:
         return job.run_time + (self.world.now - job.since if job.rate else 0.0)
 
-    def snapshot(self) -> Data:
-        return {
-            "faults": list(self._faults.items()),
-            "serial": self._serial,
-            "jobs": self._jobs,
-            "totals": dict(self._totals),
-            "scripted": self._scripted,
-            "intervals": self._intervals,
-            "draws": self._draws,
-        }
-
     def restore(self, state: Data) -> None:
-        self._faults, self._serial, self._jobs = (
-            dict(state["faults"]),
-            state["serial"],
-            state["jobs"],
-        )
-        self._totals, self._scripted = Counter(state["totals"]), state["scripted"]
-        self._intervals, self._draws = state["intervals"], state["draws"]
+        super().restore(state)
+        for node in self._faults:
+            if not self.world.nodes[node].member:  # version 0.1 kept no health for such a node
+                self.world.ledger.set_health(node, self._health(node))
         self.start()
+
+    def validate(self) -> None:
+        for node in self.world.nodes:
+            due = self._health(node.id)
+            require(
+                node.health == due, f"node {node.id} is {node.health}; its faults make it {due}"
+            )
+        require(
+            self._jobs.keys() <= self.world.jobs.keys(), "a job that has ended has a checkpoint"
+        )

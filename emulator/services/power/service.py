@@ -1,7 +1,7 @@
 """Energy and money, for any run whose nodes have a draw or a price."""
 
 from collections.abc import Set
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple
 
 from emulator.cluster.draw import Draw
 from emulator.cluster.nodes import DOWN, OFF, Node
@@ -9,20 +9,24 @@ from emulator.cluster.shape import UNIT
 from emulator.config.cluster import NodeGroup
 from emulator.config.power import PowerKeys
 from emulator.config.schema import Params
+from emulator.engine.abilities import UsesFreeCores
 from emulator.engine.service import Service
 from emulator.engine.world import World
+from emulator.protocol import Fields
 from emulator.services.power.params import EnergyParams
 from emulator.support.data import Data
+from emulator.support.saved import Saved
 
 HOUR = 3600.0
-_SAVED = ("joules", "began", "since", "peak", "rent", "slot_start", "slot_joules", "energy_money")
 
 
-@runtime_checkable
-class UsesFreeCores(Protocol):
-    """A kind whose tasks keep cores busy without reserving them."""
-
-    def cores_wanted(self, node: int) -> float: ...
+class Rates(NamedTuple):
+    draws: list[list[Any]]
+    """Each group's name and watts."""
+    rent: float
+    """For an hour."""
+    price: float
+    """Of a kWh that the nodes draw."""
 
 
 class Power(Service):
@@ -30,6 +34,18 @@ class Power(Service):
 
     name = "power"
     order = 90
+    saved = Saved(
+        joules="_joules",
+        began="_began",
+        since="_since",
+        peak="_peak",
+        rent="_rent",
+        slot_start="_slot_start",
+        slot_joules="_slot_joules",
+        energy_money="_energy_money",
+        rebuilt="""_groups _settings _draws full_watts _rented _group_of _sharers _node_draw
+            _group_draw _node_on _group_on _names""",
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -80,7 +96,7 @@ class Power(Service):
     def node_changed(self, node: Node) -> None:
         self.residents_changed([node.id])
 
-    def close_slot(self) -> Data:
+    def close_slot(self) -> Fields:
         self._integrate()
         figures = {}
         if self.full_watts:
@@ -92,9 +108,9 @@ class Power(Service):
             figures["money"] = round(self._energy_money + self._rent, 6)
         return figures
 
-    def summary(self) -> Data:
+    def summary(self) -> Fields:
         self._integrate()
-        figures: Data = {}
+        figures: Fields = {}
         if self.full_watts:
             joules, metered = sum(self._joules.values()), self.world.now - self._began
             by_group = {name: round(drawn / HOUR, 6) for name, drawn in self._joules.items()}
@@ -105,7 +121,8 @@ class Power(Service):
                 "peak_watts": round(self._peak, 3),
             }
         if self._rented or self._settings.price is not None:
-            figures |= {
+            figures = {
+                **figures,
                 "money": round(self._energy_money + self._rent, 6),
                 "money_for_energy": round(self._energy_money, 6),
                 "money_for_nodes": round(self._rent, 6),
@@ -113,15 +130,14 @@ class Power(Service):
         return figures
 
     def snapshot(self) -> Data:
-        return {"rates": self._rates(), **{name: getattr(self, f"_{name}") for name in _SAVED}}
+        return {"rates": self._rates(), **super().snapshot()}
 
     def restore(self, state: Data) -> None:
-        for name in _SAVED:
-            setattr(self, f"_{name}", state[name])
+        super().restore(state)
         self._joules = dict.fromkeys(self._names, 0.0) | self._joules
         self._take_stock()
-        if state["rates"] != self._rates():  # a branch's draws and prices hold only from now
-            self._integrate(state["rates"])
+        if (earlier := Rates(*state["rates"])) != self._rates():
+            self._integrate(earlier)  # a branch's draws and prices hold only from now
 
     def _check(self) -> None:
         if self.full_watts:
@@ -144,16 +160,15 @@ class Power(Service):
                 changed.append(node.id)
         return changed
 
-    def _rates(self) -> list[Any]:
-        """Each group's name and watts, the rent for an hour, and what a kWh drawn costs."""
+    def _rates(self) -> Rates:
         draws = [
             [name, draw / UNIT] for name, draw in zip(self._names, self._group_draw, strict=True)
         ]
         rents = zip(self._groups, self._group_on, strict=True)
         rent = sum([group.node_price * count for group, count in rents if group.node_price])
-        return [draws, rent, (self._settings.price or 0.0) * self._settings.pue]
+        return Rates(draws, rent, (self._settings.price or 0.0) * self._settings.pue)
 
-    def _integrate(self, rates: list[Any] | None = None) -> None:
+    def _integrate(self, rates: Rates | None = None) -> None:
         elapsed = self.world.now - self._since
         if elapsed <= 0:
             return

@@ -1,22 +1,47 @@
 """Which of the jobs that tenants' quotas hold back may go to the scheduler."""
 
 import math
+from collections import Counter
 from heapq import heapify, heappop, heappush
+from typing import Any, NamedTuple
 
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.shape import UNIT, units
+from emulator.engine.invariants import require
 from emulator.engine.job import Job
+from emulator.protocol import Fields
 from emulator.services.quotas.params import QuotaParams
 from emulator.support.data import Data
+from emulator.support.saved import Converted, Saved, Stateful
 
 
-class Quotas:
+class Queued(NamedTuple):
+    """A held job. The least goes first."""
+
+    minus_priority: float
+    order: int
+    id: str
+    size: int
+
+
+def _load_queues(saved: dict[str, list[Any]]) -> dict[str, list[Queued]]:
+    return {tenant: [Queued(*entry) for entry in queue] for tenant, queue in saved.items()}
+
+
+class Quotas(Stateful):
     """A job counts against its tenant from when it is let through until it ends."""
+
+    saved = Saved(
+        queues=Converted("_queues", _load_queues),
+        claimed="_claimed",
+        borrowed="borrowed",
+        rebuilt="_settings _ledger _total",
+    )
 
     def __init__(self, settings: QuotaParams, ledger: Ledger) -> None:
         self._settings, self._ledger = settings, ledger
-        self._queues: dict[str, list[tuple[float, int, str, int]]] = {}
-        """Each tenant's held jobs as a heap: minus the priority, order, id and size."""
+        self._queues: dict[str, list[Queued]] = {}
+        """Each tenant's held jobs as a heap."""
         self._claimed: dict[str, int] = {}
         self._total = 0
         self.borrowed = 0
@@ -26,7 +51,7 @@ class Quotas:
         roles = job.shape.roles.values()
         return sum(units(role.demand.get(resource, 0)) * role.requested for role in roles)
 
-    def objection(self, job: Job) -> str | None:
+    def rejection_reason(self, job: Job) -> str | None:
         """Why the job could never be let through, if so."""
         most = self._quota(job.spec.get("tenant", "")) + self._allowance()
         if self.size(job) <= most:
@@ -34,8 +59,14 @@ class Quotas:
         asked = f"{self.size(job) / UNIT:g} {self._settings.resource}"
         return f"needs {asked}; its tenant's quota allows {most / UNIT:g}"
 
+    def describe(self, job: Job) -> Fields | None:
+        """The job's `quota` on the wire."""
+        settings = self._settings
+        quota = settings.tenants.get(job.spec.get("tenant", ""), settings.default)
+        return None if quota is None else {"quota": {settings.resource: quota}}
+
     def enqueue(self, job: Job) -> None:
-        entry = (-job.spec.get("priority", 0), job.order, job.id, self.size(job))
+        entry = Queued(-job.spec.get("priority", 0), job.order, job.id, self.size(job))
         heappush(self._queues.setdefault(job.spec.get("tenant", ""), []), entry)
 
     def end(self, job: Job) -> None:
@@ -79,10 +110,14 @@ class Quotas:
         limit = self._settings.borrow_limit if self._settings.borrow else 0
         return math.inf if limit is None else units(limit)
 
-    def snapshot(self) -> Data:
-        return {"queues": self._queues, "claimed": self._claimed, "borrowed": self.borrowed}
-
     def restore(self, state: Data) -> None:
-        self._queues = {tenant: [*map(tuple, queue)] for tenant, queue in state["queues"].items()}
-        self._claimed, self.borrowed = state["claimed"], state["borrowed"]
+        super().restore(state)
         self._total = sum(self._claimed.values())
+
+    def validate(self, released: list[Job]) -> None:
+        claimed: Counter[str] = Counter()
+        for job in released:
+            claimed[job.spec.get("tenant", "")] += self.size(job)
+        require(
+            claimed == Counter(self._claimed), "the tenants' claims are not those of their jobs"
+        )

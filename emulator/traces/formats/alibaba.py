@@ -1,8 +1,7 @@
 """Alibaba's pods of 2023 (Weng et al., ATC 2023), and its inference instances of 2025."""
 
-from emulator.support.data import Data
 from emulator.traces.layout import Layout, read_request
-from emulator.traces.log import rigid_request
+from emulator.traces.log import Request, rigid_request
 from emulator.traces.table import Row
 
 _TIMES = {"submit": "creation_time", "start": "scheduled_time", "end": "deletion_time"}
@@ -10,7 +9,7 @@ _POD = ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
 _INSTANCE = {"gpus": "gpu_request", "cpus": "cpu_request", "mem": "memory_request"}
 
 
-def _pod(row: Row) -> Data:
+def _pod(row: Row) -> Request:
     cores, memory, gpus, share = (row.number(c, largest=1e9) if row.text(c) else 0 for c in _POD)
     types = row.text("gpu_spec")
     return rigid_request(
@@ -22,7 +21,7 @@ def _pod(row: Row) -> Data:
     )
 
 
-def _instance(row: Row) -> Data:
+def _instance(row: Row) -> Request:
     return read_request(row, _INSTANCE) | {"max_nodes": 1}
 
 

@@ -1,7 +1,7 @@
 """SenseTime's Helios (Hu et al., SC 2021) and Shanghai AI Lab's Acme (Hu et al., NSDI 2024)."""
 
-from emulator.support.data import Data
 from emulator.traces.layout import Layout, read_request
+from emulator.traces.log import Request
 from emulator.traces.table import Row
 
 # Not the `duration` column: in Acme's Kalos cluster it includes the wait.
@@ -18,7 +18,7 @@ _TELLING = ("gpu_num", "cpu_num", "submit_time", "start_time", "end_time")
 _POD_MEMORY = "mem_per_pod_gb"
 
 
-def _acme_request(row: Row) -> Data:
+def _acme_request(row: Row) -> Request:
     request = read_request(row, _REQUEST)
     if row.text(_POD_MEMORY) and (memory := row.number(_POD_MEMORY)):
         request["mem"] = memory * request.get("max_nodes", 1)

@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from emulator.config.schema import Params
-from emulator.support.data import Data
 from emulator.support.errors import InputError
 from emulator.support.text import TextFile
 from emulator.traces import log as reasons
 from emulator.traces.layout import MOST_TASKS, Layout
-from emulator.traces.log import JobLog, labelled, rigid_request
+from emulator.traces.log import JobLog, Request, labelled, rigid_request
 from emulator.traces.params import TraceParams
 from emulator.traces.table import FileFormat, Row, Table, headers
 from emulator.traces.times import scaler, tidy
@@ -54,7 +53,7 @@ def _amount(row: Row, column: str) -> float:
     return row.number(column, largest=MOST_TASKS) if row.text(column) else 0.0
 
 
-def _gang(parts: list[tuple[int, float, float, float, str]]) -> Data:
+def _gang(parts: list[tuple[int, float, float, float, str]]) -> Request:
     with_gpus = [part for part in parts if part[1]]
     alike = len({part[1] for part in with_gpus}) <= 1
     return rigid_request(
@@ -160,7 +159,7 @@ def _add(log: JobLog, row: Row, gang: _Tasks | None) -> None:
         )
 
 
-def _extracted(row: Row) -> Data:
+def _extracted(row: Row) -> Request:
     count, gpu, cpu = (_amount(row, column) for column in ("num_inst", "num_gpu", "num_cpu"))
     return _gang([(round(count) or 1, gpu, cpu, 0.0, row.text("gpu_type"))])
 

@@ -1,11 +1,12 @@
 """The project's own CSV, which may mix kinds of job."""
 
+from typing import cast
+
 from emulator.config.schema import Params
-from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt, suggest
 from emulator.traces.columns import Columns, RowReader
 from emulator.traces.layout import Layout
-from emulator.traces.log import JobLog
+from emulator.traces.log import JobLog, Request
 from emulator.traces.params import LABEL_FIELDS
 from emulator.traces.table import Row, Table, TableFormat
 
@@ -24,13 +25,13 @@ def read(table: Table, params: Params) -> JobLog:
     possible = _possible_kinds(table, kinds)
     readers: dict[str, RowReader] = {}
 
-    def request(row: Row) -> Data:
+    def request(row: Row) -> Request:
         kind = _kind(row, kinds, possible)
         if kind not in readers:
             readers[kind] = kinds[kind].reader(params)
         if kind == "rigid":
             row.required("duration")
-        return {"kind": kind, **readers[kind](row)}
+        return cast(Request, {"kind": kind, **readers[kind](row)})
 
     def columns_of(names: list[str]) -> set[str]:
         return {c for name in names for c in (*kinds[name].required, *kinds[name].optional)}

@@ -4,11 +4,10 @@ import re
 from functools import lru_cache
 
 from emulator.config.schema import Params
-from emulator.support.data import Data
 from emulator.support.text import TextFile
 from emulator.traces import log as reasons
 from emulator.traces.layout import MOST_TASKS
-from emulator.traces.log import MOST_CACHED, JobLog, labelled, rigid_request
+from emulator.traces.log import MOST_CACHED, JobLog, Labels, Request, labelled, rigid_request
 from emulator.traces.params import TraceParams
 from emulator.traces.table import LARGEST, FileFormat
 from emulator.traces.times import scaler
@@ -84,12 +83,12 @@ def _add(log: JobLog, line: int, cells: list[str]) -> None:
 
 
 @lru_cache(MOST_CACHED)
-def _request(processors: float, gib: float) -> Data:
+def _request(processors: float, gib: float) -> Request:
     return rigid_request(cpus=processors, mem=gib)
 
 
 @lru_cache(MOST_CACHED)
-def _labels(user: str, queue: str, status: str) -> Data:
+def _labels(user: str, queue: str, status: str) -> Labels:
     user, queue = ("" if cell.startswith("-") else cell for cell in (user, queue))
     return labelled(tenant=user, user=user, partition=queue, state=_STATES.get(status, ""))
 

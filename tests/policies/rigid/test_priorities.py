@@ -105,8 +105,8 @@ def test_no_job_that_would_fit_is_ruled_out_without_a_search():
     for seed in range(10):
         run = emulate(unlike_jobs(seed), params=UNLIKE)
         while (view := run.next_decision()) is not None:
-            openings = FitFilter(view.ledger)
-            hopeless = [job for job in view.waiting if not openings.admit(job.shape)]
+            fit_filter = FitFilter(view.ledger)
+            hopeless = [job for job in view.waiting if not fit_filter.admit(job.shape)]
             assert not any(find_placement(view.ledger, job.shape) for job in hopeless)
             ruled_out += len(hopeless)
             run.decide()

@@ -1,6 +1,7 @@
 from emulator.engine.job cimport Job
 
-cdef class Records:
+cdef class Recorder:
     cdef public list jobs, allocations, cluster, log, journal
 
     cpdef add_job(self, Job job, status, finished, reason, extras)
+    cpdef add_allocation(self, time, Job job, cause)

@@ -1,0 +1,40 @@
+"""The states of a job.
+
+    NEW ─┬─▶ HELD ─▶ QUEUED ◀─▶ STARTING, RUNNING, STALLED ─▶ ENDED
+         └─────────────▲
+
+A job can end in any state. A kind that places its own jobs keeps its hold on them, so they go
+from HELD straight to a placement, and back.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+COMPLETED, REJECTED, UNFINISHED = "completed", "rejected", "unfinished"
+"""A job's `status`. Only a job that is still active when the run ends is unfinished."""
+
+
+class JobState(IntEnum):
+    NEW = 0
+    """The services are hearing of its arrival."""
+    HELD = 1
+    """It has no placement, and the scheduler has not been told of it."""
+    QUEUED = 2
+    """It waits for the scheduler."""
+    STARTING = 3
+    """It is placed, and sits out a start or restart delay."""
+    RUNNING = 4
+    STALLED = 5
+    """It is placed, and its rate is 0."""
+    ENDED = 6
+
+
+NEW, HELD, QUEUED, STARTING, RUNNING, STALLED, ENDED = JobState
+
+
+class Hold(NamedTuple):
+    """Who keeps a job from the scheduler, and why."""
+
+    by: str
+    """The name of a kind or a service."""
+    reason: str
