@@ -9,6 +9,6 @@ cdef class Timers:
     cpdef set(self, Job job, time)
     cpdef cancel(self, Job job)
     @cython.locals(job=Job, serial=Py_ssize_t)
-    cpdef next_time(self)
+    cpdef double next_time(self) except? -1
     @cython.locals(job=Job)
-    cpdef pop_due(self, now, below_rank)
+    cpdef pop_due(self, double now, below_rank)

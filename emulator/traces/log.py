@@ -198,8 +198,11 @@ def specs(entries: Iterable[Entry], origin: float, load: float) -> Iterator[JobS
         at = submit
         if moved and (at := (submit - origin) / load) % 1:
             at = tidy(at)
-        rigid = {} if duration is None else {"gpus": 0.0, "duration": duration}
-        spec = cast(RigidSpec, {**rigid, **request, **labels, "id": name, "submit": at})
+        fields = {**request, **labels, "id": name, "submit": at}
+        if duration is not None:
+            fields["duration"] = duration
+            fields.setdefault("gpus", 0.0)
+        spec: RigidSpec = fields  # type: ignore[assignment]
         if start is not None and load == 1:
             spec["recorded_start"] = tidy(start - origin) if start > submit else at
         if eligible is not None:
