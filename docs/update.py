@@ -4,7 +4,7 @@ from pathlib import Path
 
 from emulator.cli.reference import as_markdown
 
-PAGE = Path(__file__).with_name("params.md")
+PAGE = Path(__file__).parent / "reference" / "params.md"
 MARK = "<!-- Below this line, `make docs` writes the page from the schema. -->"
 
 

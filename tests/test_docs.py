@@ -6,7 +6,7 @@ import pytest
 from emulator.plugins import standard_registry
 from tests.helpers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def anchors(page):
@@ -25,14 +25,14 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] if str(page.relative_to(ROOT)) not in readme] == []
 
 
 def test_the_key_reference_matches_the_schema():
     updated = runpy.run_path(str(ROOT / "docs" / "update.py"))["updated_page"]()
-    assert (ROOT / "docs" / "params.md").read_text() == updated, "run `make docs`"
+    assert (ROOT / "docs/reference/params.md").read_text() == updated, "run `make docs`"
 
 
 def test_every_built_in_policy_is_named():
-    page = (ROOT / "docs" / "policies.md").read_text()
+    page = (ROOT / "docs/reference/policies.md").read_text()
     assert [name for name in standard_registry().policies if f"`{name}`" not in page] == []

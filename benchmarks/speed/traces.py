@@ -2,7 +2,7 @@
 
 Each figure is a whole process. `inspect` reads the file and sums it up; `--dry-run` reads it,
 hashes it and builds the run. The `sacct` files are seeded, with the columns of the export that
-docs/replay.md gives: 500 users, a priority for each job, and one job in ten that never ran.
+docs/guides/replay.md gives: 500 users, a priority for each job, and one job in ten that never ran.
 """
 
 import json
