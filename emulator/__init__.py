@@ -1,8 +1,10 @@
 """An emulator of a compute cluster, for people who write and choose schedulers."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from emulator.former_paths import FormerPaths
 from emulator.support.compiled import prefer_compiled
 from emulator.version import VERSION
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from emulator.support.errors import InputError, PolicyError, RunError
 
 prefer_compiled()
+sys.meta_path.append(FormerPaths())
 
 __version__ = VERSION
 __all__ = [

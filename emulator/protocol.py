@@ -128,6 +128,7 @@ class Hello(TypedDict):
     head_of_line: NotRequired[bool]
     observe: NotRequired[bool]
     fixed_sizes: NotRequired[bool]
+    resizes: NotRequired[bool]
     places: NotRequired[list[str]]
     protocol: NotRequired[int]
     peek: NotRequired[bool]

@@ -10,11 +10,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import emulator
 from emulator import Emulation
 from emulator.cluster.shape import UNIT
 from emulator.engine.workload import Workload
+from emulator.engine.world import World
 from emulator.runtime.launch import Launch
 from emulator.runtime.setup import Setup, load_params
 
@@ -170,10 +172,37 @@ def assert_within_capacity(world):
         assert all(sum(users.values()) <= UNIT for users in devices.values())
 
 
+class ValidatedWorld(World):
+    """Checks its invariants after each arrival, each batch of timers and each decision."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.watched = True
+
+    def submit(self, spec):
+        super().submit(spec)
+        self.validate()
+
+    def fire(self, below_rank):
+        if self.timers.next_time() <= self.now:
+            super().fire(below_rank)
+            self.validate()
+
+    def after_instant(self):
+        super().after_instant()
+        self.validate()
+
+
+def validating():
+    """Within this context, every new run has a `ValidatedWorld`."""
+    return patch("emulator.runtime.setup.World", ValidatedWorld)
+
+
 def assert_sound(emulation):
     """Finish the run: no node is ever over capacity, and every job's time adds up."""
     while emulation.next_decision() is not None:
         assert_within_capacity(emulation.world)
+        emulation.world.validate()
         emulation.decide()
     summary, jobs = emulation.summary, emulation.records.jobs
     assert (summary["status"], summary["refused"]) == ("finished", 0), summary["reason"]

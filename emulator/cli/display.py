@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emulator.cli.closing import closing_lines
+from emulator.cli.printing import say
 from emulator.outputs.folder import STATS
 from emulator.protocol import Progress
 from emulator.runtime.launch import Launch
@@ -18,11 +19,6 @@ if TYPE_CHECKING:
     from rich.progress import Progress as ProgressBar
 
 _PLAIN_LINE_SECONDS = 10.0
-
-
-def say(line: str) -> None:
-    with suppress(BrokenPipeError):  # a reader that has left must not cost the run
-        print(line, flush=True)
 
 
 def describe(setup: Setup) -> str:
@@ -54,7 +50,8 @@ class Display:
             outcome = self._launch.run(self._start, self._update)
         finally:
             if self._bar is not None:
-                self._bar.stop()
+                with suppress(OSError):  # the terminal may have closed
+                    self._bar.stop()
         for line in closing_lines(outcome.summary):
             say(line)
         say(f"Results: {outcome.folder}")
@@ -88,7 +85,8 @@ class Display:
             state += f" ({progress['state']})"
         if self._bar is not None:
             self._bar.update(self._task, completed=progress["accounted"], description=state)
-            self._bar.refresh()
+            with suppress(OSError):
+                self._bar.refresh()
         elif time.monotonic() - self._last_line >= _PLAIN_LINE_SECONDS:
             self._last_line = time.monotonic()
             say(f"{progress['accounted']:,}/{self._total:,} jobs, {state}")

@@ -1,90 +1,82 @@
-"""The `emulator` program: finds the command, and turns errors into exit statuses."""
+"""The `emulator` program: runs a command, and turns errors and signals into exit statuses.
+
+It imports next to nothing before it has taken over the signals, so that Ctrl-C gives no traceback.
+"""
 
 import atexit
 import gc
+import os
 import signal
 import sys
-import traceback
 from collections.abc import Sequence
-from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-import typer
+from emulator.support.signals import stop_signals
 
-from emulator.support.errors import InputError, RunError
-from emulator.version import VERSION
+if TYPE_CHECKING:
+    import typer
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-COMMANDS = (
-    "run",
-    "resume",
-    "replay",
-    "pace",
-    "watch",
-    "attach",
-    "policies",
-    "keys",
-    "report",
-    "explain",
-    "compare",
-    "sweep",
-    "trace",
-    "train",
-    "params",
-)
-"""Each is a module of `emulator.cli.commands`."""
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(VERSION)
-        raise typer.Exit
-
-
-def _program(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """An emulator of a compute cluster, for people who write and choose schedulers."""
-
-
-def build_app(wanted: str | None = None) -> typer.Typer:
+def build_app(wanted: str | None = None) -> "typer.Typer":
     """Imports only the `wanted` command, if there is one of that name."""
-    app = typer.Typer(
-        callback=_program,
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        command = import_module(f"emulator.cli.commands.{name}").command
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
-    return app
+    from emulator.cli import app
+
+    return app.build_app(wanted)
+
+
+class _Interruption:
+    """Ends the program at once while it has nothing to clean up, and later by an exception."""
+
+    def __init__(self) -> None:
+        self.starting, self.came = True, False
+        for number in stop_signals():  # this includes SIGINT, which a shell's `&` leaves ignored
+            signal.signal(number, self._receive)
+
+    def _receive(self, number: int, frame: object) -> None:
+        if self.starting:
+            os._exit(INTERRUPTED)
+        self.came = True
+        raise KeyboardInterrupt
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    interruption = _Interruption()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    for number in (signal.SIGINT, signal.SIGTERM):  # a shell's `&` leaves SIGINT ignored
-        signal.signal(number, signal.default_int_handler)
     # Imports leave little garbage, and at exit none is worth finding: a sixth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    from emulator.cli.printing import discard_output
+
+    app = build_app(arguments[0] if arguments else None)
     try:
-        build_app(arguments[0] if arguments else None)(arguments, prog_name="emulator")
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
-    except RunError as error:
-        if error.__cause__ is not None:  # a defect, whose report needs the traceback
-            traceback.print_exception(error.__cause__)
-        else:
-            print(f"error: {error}", file=sys.stderr)
+        interruption.starting = False
+        try:
+            app(arguments, prog_name="emulator")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        discard_output()
         sys.exit(FAILED)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    except Exception as error:
+        # A library that is interrupted as it loads may raise an error of its own instead.
+        sys.exit(INTERRUPTED if interruption.came else _report(error))
     sys.exit(0)
+
+
+def _report(error: Exception) -> int:
+    """Say what went wrong, and return the exit status."""
+    import traceback
+
+    from emulator.support.errors import InputError, RunError
+
+    if not isinstance(error, InputError | RunError):
+        raise error
+    if isinstance(error, RunError) and error.__cause__ is not None:
+        traceback.print_exception(error.__cause__)  # a defect, whose report needs the traceback
+    else:
+        print(f"error: {error}", file=sys.stderr)
+    return BAD_INPUT if isinstance(error, InputError) else FAILED

@@ -4,7 +4,7 @@ The Progressor keeps the true one, and a scheduler's view keeps its own from mes
 """
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from emulator.cluster.nodes import RESOURCES, Node
 from emulator.cluster.shape import UNIT, Placement, Role, Shape, units
@@ -129,6 +129,10 @@ class Ledger:
         """The GPUs that are shared: node, device, job, millionths."""
         self.held: dict[int, dict[str, float]] = {}
         """What the cluster itself holds on a node, outside any job's placement."""
+        self.taken_whole: dict[int, int] = {}
+        """The nodes that exclusive jobs have, each with how many such jobs are booked on it."""
+        self._unreserved: dict[int, int] = {}
+        """For each node that has any, its tasks that reserve nothing, which no pool shows."""
         self._counted = bytearray(len(nodes))
         for node in nodes:
             self._follow_state(node.id)
@@ -142,6 +146,7 @@ class Ledger:
             for node, devices in self.devices.items()
         }
         twin.held = dict(self.held)
+        twin.taken_whole, twin._unreserved = dict(self.taken_whole), dict(self._unreserved)
         return twin
 
     def free(self, resource: str, node: int | None = None) -> float:
@@ -164,13 +169,17 @@ class Ledger:
 
         `shares`, as `give` returned them, put a job back on the very devices that it had.
         """
-        if shape.sole_resource:
-            pool = self.pools[shape.sole_resource]
-            return pool.add_each(placement, -shape.sole_amount)
         if shape.exclusive:
             return self._book_whole_nodes(shape, placement, -1)
-        fits = True
+        fits = not self.taken_whole or self.taken_whole.keys().isdisjoint(
+            [n for n, _, _ in placement]
+        )
+        if shape.sole_resource:
+            pool = self.pools[shape.sole_resource]
+            return pool.add_each(placement, -shape.sole_amount) and fits
         for node, role, count in placement:
+            if not shape.roles[role].needs:
+                _add_count(self._unreserved, node, count)
             for resource, amount in shape.roles[role].needs:
                 if not self.pools[resource].add(node, -amount * count):
                     fits = False
@@ -188,13 +197,15 @@ class Ledger:
             self._book_whole_nodes(shape, placement, 1)
             return None
         for node, role, count in placement:
+            if not shape.roles[role].needs:
+                _add_count(self._unreserved, node, -count)
             for resource, amount in shape.roles[role].needs:
                 self.pools[resource].add(node, amount * count)
         return self._give_shares(job, placement) if shape.shares_gpus else None
 
     def room(self, node: int, shape: Shape, role: Role) -> int:
         """How many more tasks of a role fit on a node."""
-        if not self.up[node]:
+        if not self.up[node] or node in self.taken_whole:
             return 0
         tasks = role.per_node
         for resource, amount in role.needs:
@@ -205,7 +216,7 @@ class Ledger:
             return tasks
         if shape.constraints.node_filter and not shape.constraints.admits(self.nodes[node]):
             return 0
-        if shape.exclusive and any(p.free[node] < p.capacity[node] for p in self.pools.values()):
+        if shape.exclusive and (node in self._unreserved or self._in_use(node, self.pools)):
             return 0
         if share := role.gpu_share:
             on_whole = self.pools["gpu"].free[node] // UNIT * (UNIT // share)
@@ -217,7 +228,16 @@ class Ledger:
         return {d: UNIT - sum(users.values()) for d, users in self.devices.get(node, {}).items()}
 
     def overdrawn(self, node: int) -> list[str]:
-        return [resource for resource, pool in self.pools.items() if pool.free[node] < 0]
+        """What a node has too little of for all that is booked on it."""
+        lacking = [resource for resource, pool in self.pools.items() if pool.free[node] < 0]
+        if lacking or node not in self.taken_whole:
+            return lacking
+        unlimited = [r for r, pool in self.pools.items() if pool.capacity[node] >= UNLIMITED]
+        shared = self.taken_whole[node] > 1 or node in self._unreserved
+        return ["room beside an exclusive job"] if shared or self._in_use(node, unlimited) else []
+
+    def _in_use(self, node: int, resources: Iterable[str]) -> bool:
+        return any(self.pools[r].free[node] < self.pools[r].capacity[node] for r in resources)
 
     def hold(self, node: int, amounts: Mapping[str, float]) -> None:
         """Set what the cluster itself holds on a node."""
@@ -236,6 +256,10 @@ class Ledger:
     def set_member(self, node: int, member: bool) -> None:
         self.nodes[node].member = member
         self._follow_state(node)
+
+    def all_up(self) -> bool:
+        """Whether no node of the cluster is down or draining."""
+        return self.up.count(1) == self.size
 
     def switched_by_resize(self, size: int) -> list[int]:
         """The nodes that join the cluster or leave it when it takes this size."""
@@ -275,8 +299,9 @@ class Ledger:
             self._share(job, node.id, device, round(amount * UNIT))
 
     def _book_whole_nodes(self, shape: Shape, placement: Placement, sign: int) -> bool:
-        fits = True
-        for node in {node for node, _, _ in placement}:
+        nodes = {node for node, _, _ in placement}
+        for node in nodes:
+            _add_count(self.taken_whole, node, -sign)
             for resource, pool in self.pools.items():
                 if pool.capacity[node] < UNLIMITED:
                     asked = sum(
@@ -284,8 +309,8 @@ class Ledger:
                         for on, role, count in placement
                         if on == node
                     )
-                    fits &= pool.add(node, sign * max(asked, pool.capacity[node]))
-        return fits
+                    pool.add(node, sign * max(asked, pool.capacity[node]))
+        return not any(map(self.overdrawn, nodes))
 
     def _take_shares(
         self, job: str, shape: Shape, placement: Placement, shares: Shares | None
@@ -330,3 +355,9 @@ class Ledger:
             if not devices:
                 self.devices.pop(node, None)
         return shares
+
+
+def _add_count(counts: dict[int, int], node: int, change: int) -> None:
+    counts[node] = counts.get(node, 0) + change
+    if not counts[node]:
+        del counts[node]

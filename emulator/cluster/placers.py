@@ -22,7 +22,7 @@ def emptiest_first(ledger: Ledger, shape: Shape, role: Role, count: int) -> Plac
 def best_fit(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
     """Use the tightest node that holds all tasks; failing that, fill the emptiest and repeat."""
     node: int | None
-    if shape.plain and shape.sole_amount == UNIT and count < TOP_LEVEL:
+    if shape.plain and shape.sole_amount == UNIT and count < TOP_LEVEL and not ledger.taken_whole:
         # The commonest case needs no test of room, but for a level that was rounded up.
         pool = ledger.pools[shape.sole_resource]
         levels = pool.levels

@@ -1,5 +1,6 @@
 """The shapes that a run has met, and whether each could ever be placed."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,11 +12,22 @@ from emulator.protocol import ConstraintsDescription, Roles, ShapeDescription
 from emulator.support.data import pack
 
 
+def least_counts(shape: Shape, as_requested: bool) -> dict[str, int]:
+    """The fewest tasks of each role with which a job can run."""
+    return {
+        name: max(role.requested if as_requested else role.min, 1)
+        for name, role in shape.roles.items()
+        if role.requested  # an optional role, such as redundant tasks, may stay empty
+    }
+
+
 class Shapes:
     def __init__(self, nodes: Sequence[Node]) -> None:
-        self._empty = Ledger([replace(node, health=UP, member=True) for node in nodes])
+        self._nodes = list(nodes)
+        self._empty_ledgers: dict[int, Ledger] = {}
+        self._resources = self._empty(len(nodes)).resources
         self._known: dict[bytes, Shape] = {}
-        self._reasons: dict[bool, dict[Shape, str | None]] = {False: {}, True: {}}
+        self._reasons: dict[tuple[Shape, int, bool], str | None] = {}
 
     def __len__(self) -> int:
         return len(self._known)
@@ -23,32 +35,35 @@ class Shapes:
     def intern(self, roles: Roles, constraints: ConstraintsDescription) -> Shape:
         key = pack([roles, constraints])
         if key not in self._known:
-            self._known[key] = Shape(len(self._known), roles, constraints, self._empty.resources)
+            self._known[key] = Shape(len(self._known), roles, constraints, self._resources)
         return self._known[key]
 
-    def why_unfit(self, shape: Shape, as_requested: bool = False) -> str | None:
-        """Why even the largest empty cluster cannot hold the shape, at its least or as asked."""
-        reasons = self._reasons[as_requested]
-        if shape not in reasons:
-            counts = {
-                name: max(role.requested if as_requested else role.min, 1)
-                for name, role in shape.roles.items()
-            }
-            fits = find_placement(self._empty, shape, counts=counts) is not None
-            reasons[shape] = None if fits else self._explain(shape, counts)
-        return reasons[shape]
+    def why_unfit(self, shape: Shape, size: int, as_requested: bool = False) -> str | None:
+        """Why the first `size` nodes, empty and up, cannot hold it at its least or as asked."""
+        key = shape, size, as_requested
+        if key not in self._reasons:
+            empty, counts = self._empty(size), least_counts(shape, as_requested)
+            fits = find_placement(empty, shape, counts=counts) is not None
+            self._reasons[key] = None if fits else self._explain(empty, shape, counts)
+        return self._reasons[key]
 
-    def _explain(self, shape: Shape, counts: dict[str, int]) -> str:
-        empty = self._empty
+    def _empty(self, size: int) -> Ledger:
+        if size not in self._empty_ledgers:
+            nodes = [replace(node, health=UP, member=node.id < size) for node in self._nodes]
+            self._empty_ledgers[size] = Ledger(nodes)
+        return self._empty_ledgers[size]
+
+    def _explain(self, empty: Ledger, shape: Shape, counts: dict[str, int]) -> str:
+        members = empty.nodes[: empty.size]
         for resource in empty.resources:
             demands = {name: role.demand.get(resource, 0) for name, role in shape.roles.items()}
             asked = sum(demands[name] * count for name, count in counts.items())
             if asked > empty.capacity(resource):
                 return f"needs {asked:g} {resource}; the cluster has {empty.capacity(resource):g}"
-            largest = max(node.capacity.get(resource, float("inf")) for node in empty.nodes)
+            largest = max((node.capacity.get(resource, math.inf) for node in members), default=0)
             if (task := max(demands.values())) > largest:
                 return f"one task needs {task:g} {resource}; the largest node has {largest:g}"
-        if lacking := shape.constraints.why_no_node(empty.nodes):
+        if lacking := shape.constraints.why_no_node(members):
             return lacking
         limits = ", ".join(
             f"{name} = {value}" for name, value in shape.constraints.description.items()

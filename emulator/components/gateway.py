@@ -173,6 +173,8 @@ def _validate_hello(hello: Data) -> Hello:
         raise ValueError(f"triggers should be a list of any of {', '.join(TRIGGERS)}")
     flags = {flag: _flag(hello, flag, default) for flag, default in _FLAGS.items()}
     checked = cast(Hello, {"name": name, "triggers": sorted(set(triggers)), **flags})
+    if not _flag(hello, "resizes", True):
+        checked["resizes"] = False
     if (places := hello.get("places")) is not None:
         if not isinstance(places, list) or not all(map(_is_word, places)):
             raise ValueError("places should be a list of names of kinds")

@@ -11,10 +11,10 @@ cdef class Progressor(Component):
     cdef public Rounds _rounds
     cdef double _until
     cdef bint _may_be_live, _live, _ended, _awaits_arrivals
-    cdef object _expecting, _pace
-    cdef public bint _started, _open_instant, _placed_in_slot
+    cdef object _stall, _pace
+    cdef public bint _started, _open_instant
     cdef public double _next_arrival, _following
-    cdef public long long _idle_slots, _steps
+    cdef public long long _steps
     cdef public object _grant, _arrivals
     cdef public list _batches, _outbox
 

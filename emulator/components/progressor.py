@@ -5,11 +5,11 @@ from math import inf
 
 from emulator.components.rounds import Rounds
 from emulator.engine.decisions import apply_decision
-from emulator.engine.lifecycle import STARTING
 from emulator.engine.meter import Meter
 from emulator.engine.records import HELLO, Anchor, Batch, Batches, HelloRecord, RunEnd, Stop, Totals
 from emulator.engine.service import Service
 from emulator.engine.snapshots import export_world, restore_world
+from emulator.engine.stall import StallWatch
 from emulator.engine.timers import LATE
 from emulator.engine.world import World
 from emulator.hub.message import (
@@ -47,8 +47,6 @@ class Progressor(Component):
         open_instant="_open_instant",
         next_arrival="_next_arrival",
         following="_following",
-        idle_slots="_idle_slots",
-        placed_in_slot="_placed_in_slot",
         batches="_batches",
         outbox="_outbox",
         grant="_grant",
@@ -56,8 +54,8 @@ class Progressor(Component):
         arrivals=Converted("_arrivals", deque, list),
         meter=Nested("_meter"),
         rounds=Nested("_rounds"),
-        by_hand="_world",
-        rebuilt="_until _may_be_live _live _expecting _ended _awaits_arrivals _pace",
+        by_hand="_world _stall",
+        rebuilt="_until _may_be_live _live _ended _awaits_arrivals _pace",
     )
 
     def __init__(self, world: World) -> None:
@@ -69,14 +67,12 @@ class Progressor(Component):
         self._until = params.clock.until or inf
         self._may_be_live = params.scheduler.sync == "live"
         self._live = False
-        self._expecting = world.hooks("expecting")
+        self._stall = StallWatch(world)
         self._started = self._ended = self._awaits_arrivals = False
         self._open_instant = True
         """Whether this instant's node changes, arrivals and decision are still to come."""
         self._arrivals: deque[JobSpec] = deque()
         self._next_arrival = self._following = 0.0
-        self._idle_slots = 0
-        self._placed_in_slot = False
         self._grant: Grant | None = None
         self._pace: Anchor | None = None
         self._steps = 0
@@ -243,24 +239,17 @@ class Progressor(Component):
         if refusal := self._rounds.conclude(decision, reasons):
             self._outbox.append(refusal)
         elif decision["allocate"]:
-            self._placed_in_slot = True
+            self._stall.placed_in_slot = True
         if world.watched:
             world.after_instant()
 
     def _close_slot(self) -> str | None:
         """Returns why the run cannot go on, if it has stalled."""
-        world, rounds = self._world, self._rounds
-        due = not world.closed or rounds.wake_at < inf
-        if self._meter.advanced or due or any(expecting() for expecting in self._expecting):
-            self._idle_slots = 0
-        elif not rounds.asked and (self._placed_in_slot or not world.census.counts[STARTING]):
-            self._idle_slots += 1
-        if self._idle_slots >= world.params.scheduler.stall_slots:
-            return (
-                f"no job has advanced for {self._idle_slots} slots (scheduler.stall_slots), with"
-                f" {len(world.jobs)} active and nothing due{rounds.refusal_hint()}"
-            )
-        self._placed_in_slot = False
+        rounds, advanced = self._rounds, self._meter.advanced
+        if stalled := self._stall.close_slot(
+            advanced, rounds.number, rounds.asked, rounds.wake_at < inf
+        ):
+            return stalled + rounds.refusal_hint()
         self._record_slot()
         rounds.slot_opened()
         return None
@@ -315,11 +304,13 @@ class Progressor(Component):
         return self._send((world.now, PROGRESSOR, STATSOR, "end", end))
 
     def snapshot(self) -> Data:
-        return {**self.saved.export(self), "world": export_world(self._world)}
+        own = {**self.saved.export(self), **self._stall.snapshot()}
+        return {**own, "world": export_world(self._world)}
 
     def restore(self, state: Data) -> None:
         restore_world(self._world, state["world"])
         self.saved.restore(self, state)
+        self._stall.restore(state)
 
 
 def greeting(slot: float, seed: int, options: Data) -> Greeting:

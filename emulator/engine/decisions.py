@@ -1,5 +1,8 @@
 """Checking a scheduler's decision, and applying it whole or not at all."""
 
+from collections import Counter
+from collections.abc import Mapping
+
 from emulator.cluster.ledger import Ledger, Shares
 from emulator.cluster.shape import Placement, Shape, as_placement
 from emulator.engine.job import Job
@@ -56,14 +59,49 @@ def _allocate(world: World, allocate: Allocate) -> list[Reason]:
             moves.append((job, placement))
     if reasons or (reasons := _book(world.ledger, moves)):
         return reasons
+    cut: Mapping[Job, Placement] = {}
+    if world.size_limits:
+        moves, cut = _cut_down(world, moves)
     for job, entry in configured:
-        job.kind.configure(job, entry)
+        job.kind.configure(job, {**entry, "placement": cut[job]} if job in cut else entry)
     for job, placement in moves:
         if placement and job.placement and job.kind.trims(job, placement):
             world.trim(job, placement)
         else:
-            world.install(job, placement, "scheduled" if placement else "preempted")
+            cause = "cut down" if job in cut else "scheduled" if placement else "preempted"
+            world.install(job, placement, cause)
     return reasons
+
+
+def _cut_down(world: World, moves: list[Move]) -> tuple[list[Move], Mapping[Job, Placement]]:
+    """Let services shrink what is booked. Returns the moves that are left, and the jobs cut."""
+    ledger, planned, cut = world.ledger, dict(moves), dict[Job, Placement]()
+    for limit in world.size_limits:
+        for job, smaller in limit(planned).items():
+            _rebook(ledger, job, planned.get(job, job.placement), smaller)
+            planned[job] = cut[job] = smaller
+    for job, smaller in cut.items():
+        # A scheduler that keeps asking for too much must not cost the job a restart each time.
+        if _sizes(smaller) == _sizes(job.placement):
+            if _rebook(ledger, job, smaller, job.placement):
+                planned[job] = cut[job] = job.placement
+            else:
+                _rebook(ledger, job, job.placement, smaller)
+        world.changes.moved[job.id] = job
+        world.changes.trigger("release")
+    return [(job, new) for job, new in planned.items() if new != job.placement], cut
+
+
+def _rebook(ledger: Ledger, job: Job, booked: Placement, instead: Placement) -> bool:
+    ledger.give(job.id, job.shape, booked)
+    return ledger.take(job.id, job.shape, instead)
+
+
+def _sizes(placement: Placement) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for _, role, count in placement:
+        sizes[role] += count
+    return sizes
 
 
 def _refusal_reason(ledger: Ledger, shape: Shape, placement: Placement) -> tuple[str, str] | None:

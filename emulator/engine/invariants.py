@@ -108,6 +108,7 @@ def _check_ledger(world: "World") -> None:
     for node, amounts in kept.held.items():
         fresh.hold(node, amounts)
     require((kept.up, kept.size) == (fresh.up, fresh.size), "the ledger has other nodes up")
+    require(kept.taken_whole == fresh.taken_whole, "the ledger has other nodes taken whole")
     for resource, pool in kept.pools.items():
         true = fresh.pools[resource]
         require(min(true.free) >= 0, f"a node is over its capacity of {resource}")

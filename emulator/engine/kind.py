@@ -18,6 +18,8 @@ class Kind(Service, ABC, Generic[AnyJob]):
 
     entry_keys: ClassVar[frozenset[str]] = frozenset()
     """What a job's entry in `allocate` may hold beside `placement`."""
+    length_field: ClassVar[str] = "duration"
+    """The field of a spec, if any, that is roughly its run time in seconds."""
 
     @classmethod
     def scheduled(cls, params: Params) -> bool:
@@ -33,7 +35,7 @@ class Kind(Service, ABC, Generic[AnyJob]):
 
     def rejection_reason(self, job: AnyJob) -> str | None:
         """Why the job could never run on this cluster, if so."""
-        return self.world.shapes.why_unfit(job.shape, self.world.subscription.fixed_sizes)
+        return self.world.why_unfit(job.shape)
 
     # What the scheduler sees.
 

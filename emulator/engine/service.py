@@ -1,12 +1,12 @@
 """The hooks through which job kinds and cluster services take part in a run."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from emulator.cluster.nodes import Node
 from emulator.config.schema import Params
 from emulator.engine.job import Job
-from emulator.protocol import Fields
+from emulator.protocol import Fields, Placement
 from emulator.support.saved import Saved, Stateful
 
 if TYPE_CHECKING:
@@ -73,6 +73,10 @@ class Service(Stateful):
         """Further fields of a job of any kind on the wire, which never change."""
         return None
 
+    def cut_down(self, planned: Mapping[Job, Placement]) -> Mapping[Job, Placement]:
+        """A decision is about to give these placements. Returns smaller ones, for any jobs."""
+        return {}
+
     def job_moving(self, job: Job) -> None:
         """A job of any kind is about to get another placement, or to lose the one it has."""
 
@@ -91,6 +95,9 @@ class Service(Stateful):
 
     def after_instant(self) -> None:
         """An instant's events are over, or its decision is applied. Time has not moved on."""
+
+    def record_state(self) -> None:
+        """Every service has had `after_instant`, so the state is final. Only read it."""
 
     def sample(self, time: float) -> None:
         """One of a slot's eight sampling times. Only read: `World.now` may lag behind it."""

@@ -16,8 +16,14 @@ class Subscription:
         self.head_of_line = said.get("head_of_line", False)
         self.observe = said.get("observe", True)
         self.fixed_sizes = said.get("fixed_sizes", False)
+        self.resizes = said.get("resizes", True)
         self.places = frozenset(said.get("places", _places_in_version_0_1(options)))
         """The kinds whose jobs it places, of those that would otherwise place their own."""
+
+    def came_from(self, hello: Hello) -> bool:
+        """Whether a scheduler that says this need not introduce itself again."""
+        # One of an earlier version said less, and goes on by the rules that it began with.
+        return self.hello is not None and all(hello.get(k) == v for k, v in self.hello.items())
 
 
 def _places_in_version_0_1(options: Data) -> list[str]:

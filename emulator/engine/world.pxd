@@ -20,11 +20,14 @@ cdef class World:
     cdef public Census census
     cdef public dict streams, jobs, services, kinds
     cdef public long long reported, submitted, outstanding, tasks
-    cdef public bint closed, uniform_speed, watched
+    cdef public bint closed, standstill, uniform_speed, watched
     cdef set _touched_nodes
     cdef list _residents, _screens, _on_submitted, _on_moving, _on_ended, _on_residents
-    cdef list _after_instant
+    cdef list _after_instant, _record_state
+    cdef public list size_limits
+    cdef object _most_nodes
 
+    cpdef largest_size(self)
     cpdef bint is_over(self)
     @cython.locals(job=Job)
     cpdef submit(self, spec)

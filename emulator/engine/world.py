@@ -45,12 +45,13 @@ class World:
         now="now",
         counters="counters",
         closed="closed",
+        standstill="standstill",
         shapes=Nested("shapes"),
         records=Nested("records"),
         by_hand="submitted nodes jobs timers changes services streams",
         rebuilt="""params start_delay restart_delay reported outstanding ledger census tasks kinds
             uniform_speed watched _residents _touched_nodes _screens _on_submitted _on_moving
-            _on_ended _on_residents _after_instant""",
+            _on_ended _on_residents _after_instant _record_state size_limits _most_nodes""",
     )
 
     def __init__(
@@ -60,6 +61,7 @@ class World:
         self.params = params
         self.start_delay = params.cluster.start_delay
         self.restart_delay = params.cluster.restart_delay
+        self._most_nodes = params.cluster.max_nodes or params.cluster.size
         self.now = 0.0
         self.ledger = Ledger(nodes)
         self.nodes = self.ledger.nodes
@@ -79,6 +81,8 @@ class World:
         """How many of the active jobs are reported on."""
         self.closed = not reported
         """Whether the last job that is reported on has arrived."""
+        self.standstill = False
+        """Whether no job advanced in the last slot, with none still to arrive."""
         self.tasks = 0
         self.uniform_speed = all(node.speed == 1 for node in self.nodes)
         self._residents: list[dict[str, Job]] | None = None
@@ -97,7 +101,9 @@ class World:
         self._on_ended = self.hooks("job_ended")
         self._on_residents = self.hooks("residents_changed")
         self._after_instant = self.hooks("after_instant")
-        self.watched = bool(self._after_instant or self._on_residents)
+        self._record_state = self.hooks("record_state")
+        self.size_limits = self.hooks("cut_down")
+        self.watched = bool(self._after_instant or self._record_state or self._on_residents)
         """Whether `after_instant` can have anything to do."""
 
     # What there is.
@@ -137,6 +143,15 @@ class World:
         if self.uniform_speed:
             return 1.0
         return min(self.nodes[node].speed for node, _, _ in placement)
+
+    def largest_size(self) -> int:
+        """The most nodes that the cluster can come to have under its present scheduler."""
+        return self._most_nodes if self.changes.subscription.resizes else self.ledger.size
+
+    def why_unfit(self, shape: Shape) -> str | None:
+        """Why a job of this shape could not run even on the empty cluster, if so."""
+        as_requested = self.changes.subscription.fixed_sizes
+        return self.shapes.why_unfit(shape, self.largest_size(), as_requested)
 
     def is_over(self) -> bool:
         """Whether the workload is closed, and none of its jobs is active."""
@@ -376,6 +391,8 @@ class World:
         for hook in self._after_instant:
             hook()
             self._tell_neighbours()
+        for hook in self._record_state:
+            hook()
 
     def record_unfinished(self) -> None:
         """The run is over. These jobs stay as they are, for the services' summaries."""

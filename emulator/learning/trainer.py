@@ -34,6 +34,7 @@ from emulator.outputs.folder import PARAMS
 from emulator.runtime.setup import Setup
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError, excerpt
+from emulator.support.signals import stop_signals
 from emulator.support.streams import derive_seed
 from emulator.version import VERSION
 
@@ -251,7 +252,7 @@ def _with_learned_policy(params: Params) -> Params:
 
 @contextmanager
 def _held_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C or SIGTERM only sets the event. A second one interrupts as usual."""
+    """The first signal to stop only sets the event. A second one interrupts as usual."""
     asked = threading.Event()
 
     def note(number: int, frame: object) -> None:
@@ -260,7 +261,7 @@ def _held_interrupt() -> Iterator[threading.Event]:
         asked.set()
 
     in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    numbers = stop_signals() if in_main else []
     handlers = {number: signal.signal(number, note) for number in numbers}
     try:
         yield asked

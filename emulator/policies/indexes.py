@@ -3,9 +3,9 @@
 import heapq
 from bisect import bisect_left, insort
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeVar
 
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.shape import Placement, Shape, units
@@ -16,13 +16,41 @@ Entry = tuple[Any, int, JobView]
 """A job's key, its submission order, and the job."""
 
 
-class Ordering:
-    """Jobs sorted by a key that changes only when the job does, in lanes of like jobs."""
+AnyKey = TypeVar("AnyKey", bound=Callable[..., Any])
 
-    def __init__(self, key: Key, lane: Callable[[JobView], Hashable]) -> None:
+
+def fixed_key(key: AnyKey) -> AnyKey:
+    """Promise that a function's value for a job changes only when that job is updated or moved.
+
+    The view then keeps its ordering between rounds, instead of sorting all jobs on each call.
+    """
+    key.__dict__["fixed_while"] = ("waiting", "running")
+    return key
+
+
+def fixed_while_waiting(key: AnyKey) -> AnyKey:
+    """The promise of `fixed_key` for waiting jobs alone, as for a key that follows progress."""
+    key.__dict__["fixed_while"] = ("waiting",)
+    return key
+
+
+def is_fixed(key: Key, running: bool) -> bool:
+    return ("running" if running else "waiting") in getattr(key, "fixed_while", ())
+
+
+class Ordering:
+    """Jobs sorted by the value that a key had when each was added, in lanes of like jobs."""
+
+    def __init__(
+        self, key: Key, lane: Callable[[JobView], Hashable], jobs: Iterable[JobView] = ()
+    ) -> None:
         self._key, self._lane = key, lane
-        self._entries: dict[str, tuple[Hashable, Entry]] = {}
+        self._entries = {job.id: (lane(job), (key(job), job.order, job)) for job in jobs}
         self.lanes: dict[Hashable, list[Entry]] = {}
+        for name, entry in self._entries.values():
+            self.lanes.setdefault(name, []).append(entry)
+        for entries in self.lanes.values():
+            entries.sort()
 
     def add(self, job: JobView) -> None:
         lane, entry = self._entries[job.id] = self._lane(job), (self._key(job), job.order, job)

@@ -4,29 +4,39 @@ from collections.abc import Iterable
 
 from emulator.cluster.placers import Placer
 from emulator.policies.fit_filter import FilteredPlacer
-from emulator.policies.indexes import Entry, Key
+from emulator.policies.indexes import Entry, Key, Ordering
+from emulator.policies.indexes import fixed_key as fixed_key
+from emulator.policies.indexes import fixed_while_waiting as fixed_while_waiting
 from emulator.policies.job_view import JobView
 from emulator.policies.plan import Plan
 from emulator.policies.view import View
 
 
+@fixed_key
 def by_submission(job: JobView) -> float:
     """Orderings break ties by submission, so a constant key leaves just that."""
     return 0
 
 
+@fixed_key
 def by_duration(job: JobView) -> float:
+    """The shortest first. Only an oracle can use it."""
     return float(job.truth["duration"])
 
 
+@fixed_while_waiting
 def by_remaining_time(job: JobView) -> float:
+    """The least time left first. Only an oracle can use it."""
     return float(job.truth["duration"]) - job.progress
 
 
+@fixed_while_waiting
 def by_attained_service(job: JobView) -> float:
+    """The fewest GPU-seconds so far first."""
     return job.attained
 
 
+@fixed_key
 def by_priority(job: JobView) -> tuple[float, bool]:
     """The highest first. Among equals a running job leads, so that none preempts its peer."""
     return -job.priority, not job.placement
@@ -48,18 +58,26 @@ def start_skipping(view: View, plan: Plan, key: Key, placer: Placer) -> None:
             filtered.place(job)
 
 
-def start_preempting(view: View, plan: Plan, key: Key, placer: Placer) -> None:
+def start_preempting(
+    view: View, plan: Plan, key: Key, placer: Placer, turn: float | None = None
+) -> None:
     """Serve all jobs in order of `key`, passing over those that do not fit.
 
     Who runs is settled on the cluster's totals first, so that a job that runs on never moves.
+
+    `turn` is how often the caller lets jobs take turns: by default once a slot, and inf for a key
+    by which running never costs a job its rank. A job whose restart takes a whole turn would be
+    preempted before it advanced, for ever. So it first runs for as long as that restart took.
     """
     waiting = view.waiting_by(key)
     if not waiting.lanes:
         return
     best = min(lane[0] for lane in waiting.lanes.values())
-    ranked = [(key(job), job.order, job) for job in view.running]
+    turn = view.slot if turn is None else turn
+    stoppable = [job for job in view.running if not _repaying_restart(job, view.now, turn)]
+    ranked = [(key(job), job.order, job) for job in stoppable]
     rivals = sorted([entry for entry in ranked if entry > best], reverse=True)
-    starting, stopping = _select(view, plan, key, rivals)
+    starting, stopping = _select(waiting, plan, key, rivals)
     for job in stopping:
         plan.release(job)
     for job in starting:
@@ -73,12 +91,19 @@ def start_preempting(view: View, plan: Plan, key: Key, placer: Placer) -> None:
     start_skipping(view, plan, key, placer)
 
 
+def _repaying_restart(job: JobView, now: float, turn: float) -> bool:
+    fields = job.fields  # a policy that does not observe is told of no restarts
+    if fields["restart_delay"] < turn or not fields.get("restarts"):
+        return False
+    return bool(now < fields["placed_at"] + 2 * fields["restart_delay"])
+
+
 def _select(
-    view: View, plan: Plan, key: Key, rivals: list[Entry]
+    waiting: Ordering, plan: Plan, key: Key, rivals: list[Entry]
 ) -> tuple[list[JobView], list[JobView]]:
     """The waiting jobs to start and the running ones to stop. `rivals` come worst first."""
     budget = {resource: pool.total - pool.used for resource, pool in plan.ledger.pools.items()}
-    if not all(plan.ledger.up):
+    if not plan.ledger.all_up():
         budget = {resource: pool.spare for resource, pool in plan.ledger.pools.items()}
     for _, _, job in rivals:
         for resource, amount in job.shape.totals.items():
@@ -97,7 +122,7 @@ def _select(
         return admitted
 
     starting, stopping, unranked = [], [], list(rivals)
-    for job in view.waiting_by(key).scan(affordable):
+    for job in waiting.scan(affordable):
         rank = (key(job), job.order)
         while unranked and unranked[-1][:2] < rank:
             if not admit(rival := unranked.pop()[2]):

@@ -76,7 +76,10 @@ class Plan:
         return True
 
     def assign(self, job: JobView, placement: Iterable[Sequence[Any]]) -> bool:
-        """Give a job exactly these `(node, role, count)`, or answer False if they don't fit."""
+        """Give a job exactly these `(node, role, count)`, or answer False if they don't fit.
+
+        Nothing fits on a node that the cluster lacks, in a role that the job lacks, or below zero.
+        """
         wanted, ledger, held = (
             validate_placement(tuple(placement)),
             self.ledger,
@@ -84,6 +87,9 @@ class Plan:
         )
         if wanted == held:
             return True
+        for node, role, count in wanted:
+            if not (0 <= node < len(ledger.nodes) and role in job.shape.roles and count > 0):
+                return False
         unchanged = wanted == job.placement
         if not unchanged and not all(ledger.up[node] for node, _, _ in wanted):
             return False

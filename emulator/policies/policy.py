@@ -40,6 +40,8 @@ class Policy(ABC):
     """Whether it reads measurements such as `job.progress`. Going without is faster."""
     fixed_sizes: bool = False
     """Whether it gives each job what it requests or nothing, so one too large is rejected."""
+    resizes: bool = True
+    """Whether it may resize the cluster. If not, a job too large for it as it is gets rejected."""
     places: Collection[str] = ()
     """The kinds whose jobs it places, of those that would otherwise place their own."""
     stateless: bool = False

@@ -40,16 +40,21 @@ def _import_class(target: str, where: str) -> object:
     return found
 
 
-def start_policy(cls: type[Policy], options: Data, seed: int, origin: Origin) -> Policy:
+def start_policy(given: Policy | type[Policy], options: Data, seed: int, origin: Origin) -> Policy:
+    cls = type(given) if isinstance(given, Policy) else given
     checked = validate(cls.Options, options, origin, "scheduler.options")
     with users_code(f"starting the policy {cls.__name__}"):
-        policy = cls()
+        policy = given if isinstance(given, Policy) else cls()
         policy.options, policy.seed, policy.random = checked, seed, Random(seed)
         policy.start()
     for trigger in sorted(set(policy.triggers) - set(TRIGGERS)):
         hint = suggest(str(trigger), TRIGGERS)
         raise InputError(f"{cls.__name__}.triggers: unknown trigger {excerpt(trigger)}; {hint}")
     return policy
+
+
+def is_started(policy: Policy) -> bool:
+    return "options" in vars(policy) or "random" in vars(policy)
 
 
 def hello_of(policy: Policy, name: str) -> Hello:
@@ -64,9 +69,19 @@ def hello_of(policy: Policy, name: str) -> Hello:
         "observe": bool(policy.observe),
         "fixed_sizes": bool(policy.fixed_sizes),
     }
+    if not policy.resizes:
+        hello["resizes"] = False
     if policy.places:
         hello["places"] = sorted(policy.places)
     return hello
+
+
+def name_of(cls: type[Policy], registry: Registry) -> str:
+    """The name under which a policy is registered, or else that of its class."""
+    own = (cls, f"{cls.__module__}:{cls.__qualname__}")
+    return next(
+        (n for n in registry.policies if registry.policies.reference(n) in own), cls.__name__
+    )
 
 
 def short_name(name: str) -> str:

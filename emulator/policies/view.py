@@ -7,7 +7,7 @@ from typing import cast
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import Placement, Shape, as_placement
-from emulator.policies.indexes import Key, Ordering, TenantUse, put_in_order
+from emulator.policies.indexes import Key, Ordering, TenantUse, fixed_key, is_fixed, put_in_order
 from emulator.policies.job_view import JobView
 from emulator.policies.plan import Plan
 from emulator.protocol import (
@@ -119,12 +119,12 @@ class View:
     def waiting_by(self, key: Key, *, per_tenant: bool = False) -> Ordering:
         """The waiting jobs by `key`, then submission, in lanes of one shape (and tenant).
 
-        Pass the same function in every round, and the view keeps the order up to date.
+        They are sorted on each call, unless the key is marked `fixed_key` or `fixed_while_waiting`.
         """
         return self._ordering(key, _by_shape_and_tenant if per_tenant else _by_shape, False)
 
     def running_by(self, key: Key) -> Ordering:
-        """The running jobs by a `key` that does not change as time passes."""
+        """The running jobs by `key`. They are sorted on each call, unless it is a `fixed_key`."""
         return self._ordering(key, _one_lane, True)
 
     @property
@@ -289,12 +289,12 @@ class View:
     def _ordering(self, key: Key, lane: Callable[[JobView], Hashable], running: bool) -> Ordering:
         ordering = self._orderings.get((key, lane, running))
         if ordering is None:
-            if len(self._orderings) == _MOST_ORDERINGS:  # a new lambda in every round
-                del self._orderings[next(iter(self._orderings))]
-            ordering = self._orderings[key, lane, running] = Ordering(key, lane)
-            for job in self._jobs.values():
-                if running == bool(job.placement):
-                    ordering.add(job)
+            jobs = [job for job in self._jobs.values() if running == bool(job.placement)]
+            ordering = Ordering(key, lane, jobs)
+            if is_fixed(key, running):
+                if len(self._orderings) == _MOST_ORDERINGS:  # a new function in every round
+                    del self._orderings[next(iter(self._orderings))]
+                self._orderings[key, lane, running] = ordering
         return ordering
 
 
@@ -305,5 +305,6 @@ def _whole(node: NodeDescription) -> NodeDescription:
     return node
 
 
+@fixed_key
 def _submission(job: JobView) -> int:
     return 0

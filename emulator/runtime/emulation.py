@@ -1,17 +1,22 @@
 """A run that its caller steps from decision to decision, and can snapshot and fork."""
 
+from copy import deepcopy
+from typing import Any
+
 from emulator.components.scheduler import Scheduler
 from emulator.components.timer import Timer
 from emulator.config.loading import Overrides, ParamsSource
 from emulator.config.schema import Params
 from emulator.engine.workload import Workload
 from emulator.hub.inline import InlineHub
+from emulator.hub.message import PROGRESSOR, SCHEDULER
 from emulator.hub.supervisor import Supervisor
 from emulator.outputs.sink import MemorySink
 from emulator.policies import Decision, Policy, View
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data, detached
 from emulator.support.errors import InputError, RunError
+from emulator.support.users_code import users_code
 
 SNAPSHOT_FORMAT = 1
 
@@ -19,7 +24,7 @@ SNAPSHOT_FORMAT = 1
 class Emulation:
     """Runs unpaced on the inline transport, and writes no files.
 
-    The params' policy says when decisions are due and what the view holds, whoever makes them.
+    Its policy says when decisions are due and what the view holds, whoever makes them.
     """
 
     def __init__(
@@ -27,22 +32,26 @@ class Emulation:
         params: ParamsSource | Params | Setup,
         overrides: Overrides = None,
         *,
-        policy: Policy | None = None,
+        policy: Policy | type[Policy] | None = None,
         workload: Workload | None = None,
     ) -> None:
-        """A started `policy` or a `workload` takes the place of the one in the params."""
+        """A `policy`, as a class or an instance, or a `workload` replaces that of the params."""
         if not isinstance(params, Setup):
-            params = Setup.of(load_params(params, overrides), workload)
+            given = policy if policy is None or isinstance(policy, type) else type(policy)
+            params = Setup.of(load_params(params, overrides), workload, given)
         self.setup = setup = params
         if setup.params.scheduler.sync != "lockstep":
             raise setup.params.error("scheduler.sync", 'stepping needs "lockstep"')
         self.records = MemorySink()
         """Jobs, allocations and slot lines, up to at least the last slot that has closed."""
-        self._scheduler = Scheduler(policy or setup.new_policy(), setup.label, stepping=True)
+        self._policy_was_given = policy is not None
+        started = setup.new_policy(policy)
+        label = setup.label_of(started)
+        self._scheduler = Scheduler(started, label, stepping=True)
         self._supervisor = Supervisor()
         self.world = setup.new_world()
         """The truth, for an environment's rewards. Only read it."""
-        components = setup.components(self.world, self.records)
+        components = setup.components(self.world, self.records, label)
         self._hub = InlineHub(self._supervisor, [Timer(), *components, self._scheduler])
 
     @property
@@ -82,19 +91,39 @@ class Emulation:
         if self.summary is not None:
             raise RunError("the run is over, so there is nothing to snapshot")
         states = {name: component.snapshot() for name, component in self._hub.components.items()}
-        return detached({"format": SNAPSHOT_FORMAT, "queue": list(self._hub.queue), **states})
+        given = self._scheduler.hello["name"] if self._policy_was_given else None
+        queue = list(self._hub.queue)
+        return detached(
+            {"format": SNAPSHOT_FORMAT, "queue": queue, "given_policy": given, **states}
+        )
 
-    def fork(self, policy: Policy | None = None) -> "Emulation":
-        """An independent run that goes on from here."""
-        return self.restored(self.setup, self.snapshot(), policy)
+    def fork(self, policy: Policy | type[Policy] | None = None) -> "Emulation":
+        """An independent run that goes on from here, under a copy of its policy or another."""
+        if policy is not None or not self._policy_was_given:
+            return self.restored(self.setup, self.snapshot(), policy)
+        # The params cannot make this policy again, so it is copied with all that it refers to.
+        copies: dict[int, Any] = {}
+        with users_code(f"copying the policy {self._scheduler.hello['name']} for a fork"):
+            twin = deepcopy(self.policy, copies)
+        fork = self.restored(self.setup, self.snapshot(), twin)
+        if view := copies.get(id(self._scheduler.view)):
+            fork._scheduler.adopt(view)
+        return fork
 
     @classmethod
     def restored(
-        cls, params: ParamsSource | Params | Setup, snapshot: Data, policy: Policy | None = None
+        cls,
+        params: ParamsSource | Params | Setup,
+        snapshot: Data,
+        policy: Policy | type[Policy] | None = None,
     ) -> "Emulation":
-        """Go on from a snapshot of a run with these params, with its policy or a started one."""
+        """Go on from a snapshot of a run with these params, under their policy or another."""
         if snapshot.get("format") != SNAPSHOT_FORMAT:
             raise InputError(f"snapshot format {snapshot.get('format')} is not {SNAPSHOT_FORMAT}")
+        if policy is None and (given := snapshot.get("given_policy")):
+            raise InputError(
+                f"the snapshot is of a run under {given}, not the params' policy; pass one"
+            )
         state = detached(snapshot)
         setup = params if isinstance(params, Setup) else Setup.of(load_params(params))
         scheduler, earlier = state["scheduler"], None
@@ -102,15 +131,26 @@ class Emulation:
             scheduler["policy"] = None
         elif scheduler["policy"] is None:
             earlier = cls._run_again(setup, scheduler["round"], scheduler["asked"])
-            policy = earlier.policy
-        emulation = cls(setup, policy=policy)
+        emulation = cls(setup, policy=earlier.policy if earlier else policy)
+        emulation._policy_was_given = policy is not None
         emulation._hub.queue.clear()
         emulation._hub.queue.extend(tuple(message) for message in state["queue"])
         for name, component in emulation._hub.components.items():
             component.restore(state[name])
         if earlier is not None and earlier._scheduler.view is not None:
             emulation._scheduler.adopt(earlier._scheduler.view)
+        emulation._introduce_policy()
         return emulation
+
+    def _introduce_policy(self) -> None:
+        """A policy that takes over from another has its own triggers, and may need to see more."""
+        hello = self._scheduler.hello
+        if self._scheduler.view is None or self.world.subscription.came_from(hello):
+            return
+        self.world.changes.subscribe(hello)  # a decision that is on its way may start a round
+        self._hub.queue.append((self.world.now, SCHEDULER, PROGRESSOR, "hello", hello))
+        if self._scheduler.asked:
+            self.next_decision()
 
     @classmethod
     def _run_again(cls, setup: Setup, rounds: int, last_is_open: bool) -> "Emulation":

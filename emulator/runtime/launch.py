@@ -23,9 +23,9 @@ from emulator.outputs.folder import RunFolder, check_unused, claim, describe_run
 from emulator.outputs.journal import HEADER, MESSAGES, read_entries
 from emulator.protocol import Progress
 from emulator.runtime.setup import Setup, extra_columns
-from emulator.runtime.signals import StopSignals
 from emulator.support.data import Data, pack
 from emulator.support.errors import RunError
+from emulator.support.signals import StopSignals
 
 if TYPE_CHECKING:
     from emulator.hub.port import Port

@@ -12,6 +12,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from emulator.components.replayer import Divergence
+from emulator.config.loading import Overrides, parse_overrides
 from emulator.outputs.folder import (
     ALLOCATIONS,
     JOBS,
@@ -26,7 +27,7 @@ from emulator.outputs.journal import JOURNAL
 from emulator.runtime.launch import rare_collections
 from emulator.runtime.repeat import repeat
 from emulator.runtime.resume import columns_of
-from emulator.runtime.stored import StoredRun
+from emulator.runtime.stored import MOVABLE, StoredRun
 from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
 
@@ -40,9 +41,11 @@ class Verdict:
     difference: str | None
 
 
-def replay(folder: Path, out: Path | None = None) -> Verdict:
-    """Repeat a run, into `out` if given, and compare the outputs."""
-    run = StoredRun(folder)
+def replay(folder: Path, out: Path | None = None, moved: Overrides = None) -> Verdict:
+    """Repeat a run, into `out` if given, and compare the outputs. `moved` has inputs' new paths."""
+    run = StoredRun(folder, moved)
+    for key in parse_overrides(moved).keys() - run.moved.keys():
+        raise InputError(f"--set {key}: a replay takes only a new place for {', '.join(MOVABLE)}")
     if not (folder / JOURNAL).is_file():
         raise InputError(f"{folder / JOURNAL}: no such file")
     stages, end = run.stages(), run.journal_end()
@@ -64,12 +67,13 @@ def replay(folder: Path, out: Path | None = None) -> Verdict:
         try:
             state = repeat(run, stages, sink, limit=limit, last_round=last_round)
         except Divergence as divergence:
-            return Verdict(0.0, _first_difference(folder, path, whole=False) or str(divergence))
+            first = _first_difference(folder, path, whole=False) or str(divergence)
+            return Verdict(0.0, first + run.corrections())
         sink.flush()
         difference = _first_difference(folder, path, whole=run.finished)
         if difference is None and run.finished and run.summary:
             difference = _compare(SUMMARY, run.summary, json.loads((path / SUMMARY).read_bytes()))
-        return Verdict(state.world.now, difference)
+        return Verdict(state.world.now, difference and difference + run.corrections())
 
 
 def _first_difference(recorded: Path, repeated: Path, *, whole: bool) -> str | None:

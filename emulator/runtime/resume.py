@@ -21,10 +21,10 @@ from emulator.protocol import Checkpoint
 from emulator.runtime.launch import Launch, Start
 from emulator.runtime.repeat import repeat
 from emulator.runtime.setup import Setup, extra_columns, load_params
-from emulator.runtime.signals import StopSignals, abandon
-from emulator.runtime.stored import Stage, StoredRun
+from emulator.runtime.stored import MOVABLE, Stage, StoredRun
 from emulator.support.data import Data, unpack
 from emulator.support.errors import InputError, RunError
+from emulator.support.signals import StopSignals, abandon
 
 _HARMLESS = (
     "clock.speed",
@@ -36,7 +36,8 @@ _HARMLESS = (
 
 
 def changes_to_results(overrides: Overrides) -> list[str]:
-    return [key for key in parse_overrides(overrides) if not key.startswith(_HARMLESS)]
+    keys = parse_overrides(overrides)
+    return [key for key in keys if not key.startswith(_HARMLESS) and key not in MOVABLE]
 
 
 class Resume(Launch):
@@ -49,7 +50,7 @@ class Resume(Launch):
         StoredRun(folder)  # leave no lock file in a folder that holds no run
         self._lock = FolderLock(folder)
         try:
-            self._run = run = StoredRun(folder)
+            self._run = run = StoredRun(folder, overrides)
             for key in changes_to_results(overrides):
                 raise InputError(
                     f"--set {key}: this would change the results in {folder};"
@@ -101,16 +102,16 @@ class Resume(Launch):
         except Divergence as divergence:
             raise RunError(
                 f"{run.folder}: the run does not repeat its journal, so it was left as it is:"
-                f" {divergence}"
+                f" {divergence}{run.corrections()}"
             ) from None
         signals.direct_at(None)
         if state.summary is None:
             stopped = run.summary["reason"] if run.summary else None
             folder.log("run resumed", time=state.world.now, stopped=stopped, remarks=self.remarks)
             folder.commit()
-        if scheduler and scheduler.hello != state.world.subscription.hello:
+        if scheduler and not state.world.subscription.came_from(scheduler.hello):
             scheduler.view = None  # the policy has been edited, and must introduce itself again
-        self.remarks.append(f"Going on from {state.world.now:.12g} s")
+        self.remarks.append(f"Going on from {state.world.now:.12g} s{run.corrections()}")
         paced_from = reached if setup.params.scheduler.sync == "lockstep" else 0.0
         return Start(folder, state.components, scheduler, paced_from, state.summary)
 
@@ -146,7 +147,7 @@ class Branch(Resume):
     def __init__(
         self, folder: Path, at: float | None, overrides: Overrides, out: Path | None
     ) -> None:
-        self._source = source = StoredRun(folder)
+        self._source = source = StoredRun(folder, overrides)
         reached = source.time_reached()
         self._at = at = reached if at is None else at
         if not 0 <= at <= reached:

@@ -20,8 +20,10 @@ from emulator.outputs.figures import Figures
 from emulator.outputs.lines import About
 from emulator.outputs.sink import Sink
 from emulator.policies import Policy
-from emulator.policies.registry import policy_class, short_name, start_policy
+from emulator.policies.registry import is_started, name_of, policy_class, short_name, start_policy
 from emulator.runtime.inputs import open_inputs
+from emulator.runtime.limits import check_length
+from emulator.support.compiled import say_if_stale
 from emulator.support.data import Data
 from emulator.support.errors import InputError
 from emulator.support.streams import derive_seed
@@ -45,29 +47,35 @@ class Setup:
     """In a branch: the most nodes that the run has had. Those taken away remain, switched off."""
 
     @classmethod
-    def of(cls, params: Params, workload: Workload | None = None) -> "Setup":
+    def of(
+        cls, params: Params, workload: Workload | None = None, given: type[Policy] | None = None
+    ) -> "Setup":
+        """`given` is a policy that will run in place of the one in the params."""
         name, registry = params.scheduler.policy, params.registry
-        found = (
-            None
-            if name == EXTERNAL
-            else policy_class(name, params.origin.locate("scheduler.policy"), registry)
-        )
+        where = params.origin.locate("scheduler.policy")
+        found = None if name == EXTERNAL else policy_class(name, where, registry)
         params, workload = open_inputs(params, workload)
         if not params.cluster.size:
             raise params.error("cluster.nodes", "is required, or else groups, node_list or infer")
+        check_length(params, workload)
         kinds = [kind for kind in workload.kinds if registry.kinds[kind].scheduled(params)]
-        if found and not _handles(found, kinds):
+        if (running := given or found) and not _handles(running, kinds):
             able = [n for n in registry.policies.added if _handles(registry.policies[n], kinds)]
             raise params.error(
                 "scheduler.policy",
-                f"{short_name(name)} cannot schedule {' and '.join(kinds)} jobs;"
-                f" these can: {', '.join(able)}",
+                f"{name_of(given, registry) if given else short_name(name)} cannot schedule"
+                f" {' and '.join(kinds)} jobs; these can: {', '.join(able)}",
             )
+        say_if_stale()
         return cls(params, workload, found)
 
     @property
     def label(self) -> str:
         return short_name(self.params.scheduler.policy)
+
+    def label_of(self, policy: Policy) -> str:
+        own = type(policy) is self.policy_class
+        return self.label if own else name_of(type(policy), self.params.registry)
 
     @cached_property
     def _profiles_hash(self) -> str | None:
@@ -94,11 +102,14 @@ class Setup:
             tables["scheduler"]["options"] = options
         return tables
 
-    def new_policy(self) -> Policy:
-        if self.policy_class is None:
+    def new_policy(self, given: Policy | type[Policy] | None = None) -> Policy:
+        """The params' policy or the given one, started. One that has been started is left so."""
+        if isinstance(given, Policy) and is_started(given):
+            return given
+        if (policy := given or self.policy_class) is None:
             raise InputError("an external scheduler has no policy in this process")
         params, seed = self.params, derive_seed(self.params.seed, "policy")
-        return start_policy(self.policy_class, params.scheduler.options, seed, params.origin)
+        return start_policy(policy, params.scheduler.options, seed, params.origin)
 
     def nodes(self) -> list[Node]:
         cluster = self.params.cluster
@@ -113,13 +124,13 @@ class Setup:
         services = sorted(wanted, key=lambda service: service.order)
         return World(params, self.nodes(), workload.count, [*kinds, *services])
 
-    def components(self, world: World, sink: Sink) -> list[Component]:
+    def components(self, world: World, sink: Sink, label: str | None = None) -> list[Component]:
         """All but the Timer and the Scheduler."""
-        clock = self.params.clock
+        about: About = {**self.about(), "policy": label or self.label}
         return [
             Generator(self.workload.jobs),
             Progressor(world),
-            Statsor(Figures(self.about(), self.workload.kinds, clock.slot), sink),
+            Statsor(Figures(about, self.workload.kinds, self.params.clock.slot), sink),
         ]
 
 

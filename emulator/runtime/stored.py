@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import cast
 
-from emulator.config.loading import Overrides
+from emulator.config.loading import Overrides, parse_overrides
 from emulator.config.schema import Params
 from emulator.engine.records import DecisionRecord, JournalRecord
 from emulator.engine.workload import Workload
@@ -17,10 +17,15 @@ from emulator.outputs import FORMAT
 from emulator.outputs.folder import MANIFEST, PARAMS, SUMMARY
 from emulator.outputs.journal import JOURNAL, read_journal
 from emulator.outputs.lines import Manifest
+from emulator.runtime.corrections import corrections_since
 from emulator.runtime.inputs import open_inputs
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data
 from emulator.support.errors import InputError
+from emulator.version import VERSION
+
+MOVABLE = ("workload.trace", "workload.profiles", "trace.tasks", "cluster.node_list", "plugins")
+"""The keys that may be pointed at an input's new place. Data must be the same there."""
 
 
 @dataclass
@@ -40,8 +45,10 @@ class JournalEnd:
 
 
 class StoredRun:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, overrides: Overrides = None) -> None:
+        """Of `overrides`, it takes those that say where an input has moved to."""
         self.folder = folder
+        self.moved = {k: v for k, v in parse_overrides(overrides).items() if k in MOVABLE}
         if not (folder / MANIFEST).is_file() or not (folder / PARAMS).is_file():
             cause = (
                 f"holds no run (no {MANIFEST} and {PARAMS})"
@@ -59,15 +66,19 @@ class StoredRun:
         return self.summary is not None and self.summary.get("status") == "finished"
 
     def params(self, overrides: Overrides = None) -> Params:
-        return load_params(self.folder / PARAMS, overrides)
+        return load_params(self.folder / PARAMS, self.moved | parse_overrides(overrides))
 
     @cached_property
     def workload(self) -> Workload:
         """Refuses inputs that are no longer what the run began with."""
         # A generator may size its load to the cluster, so a branch keeps its first params for this.
         history = self.manifest.get("history")
-        params = load_params(history[0]["params"]) if history else self.params()
+        params = load_params(history[0]["params"], self.moved) if history else self.params()
+        self._check_present(params)
         setup = Setup(*open_inputs(params, None), None)
+        if params.cluster.node_list and _machines(setup.params) != _machines(params):
+            path = params.cluster.node_list
+            raise InputError(f"{path}: the nodes changed since the run in {self.folder} began")
         about = setup.about()
         for key in ("trace", "profiles"):
             if about.get(f"{key}_hash") != self.manifest.get(f"{key}_hash"):
@@ -75,11 +86,29 @@ class StoredRun:
                 raise InputError(f"{path}: the {key} changed since the run in {self.folder} began")
         return setup.workload
 
+    def _check_present(self, params: Params) -> None:
+        inputs = {
+            "workload.trace": params.workload.trace,
+            "workload.profiles": params.workload.profiles,
+            "cluster.node_list": params.cluster.node_list,
+        }
+        for key, path in inputs.items():
+            if path is not None and not Path(path).exists():
+                raise InputError(
+                    f"{path}: no such file or folder; if it has moved, give resume or replay its"
+                    f" new place with --set {key}=PATH"
+                )
+
+    def corrections(self) -> str:
+        """What to add to a message that the run does not repeat."""
+        setups = [stage.setup for stage in self.stages()]
+        return corrections_since(self.manifest.get("version", VERSION), setups)
+
     def stages(self, last: Setup | None = None) -> list[Stage]:
         """None of them needs its policy, which `last` may bring for the final one."""
         stages, start = [], 0.0
         for earlier in self.manifest.get("history", ()):
-            setup = Setup(load_params(earlier["params"]), self.workload, None)
+            setup = Setup(load_params(earlier["params"], self.moved), self.workload, None)
             stages.append(Stage(setup, start, earlier["until"]))
             start = earlier["until"]
         stages.append(Stage(last or Setup(self.params(), self.workload, None), start, math.inf))
@@ -103,6 +132,11 @@ class StoredRun:
         if self.summary is not None and "time" in self.summary:
             return float(self.summary["time"])
         return self.journal_end().time
+
+
+def _machines(params: Params) -> list[Data]:
+    """Without their names, which version 0.1 did not keep."""
+    return [group.model_dump(exclude={"names"}) for group in params.cluster.groups]
 
 
 def _read_versioned(path: Path) -> Data:

@@ -45,7 +45,7 @@ class FinishTimeFairness(Service):
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
         return "application" in fields
 
-    def after_instant(self) -> None:
+    def record_state(self) -> None:
         world = self.world
         if world.census.visible != self._jobs or world.ledger.size != self._nodes:
             self._integral, self._since = self._contention(), world.now

@@ -37,7 +37,7 @@ class Fragmentation(Service):
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
         return "gpu_fractions" in fields and any(g.gpu for g in params.cluster.filled_groups())
 
-    def after_instant(self) -> None:
+    def record_state(self) -> None:
         world, pool = self.world, self._pool
         if world.now > self._since:
             self._gpu_seconds += self._left * (world.now - self._since)
@@ -47,7 +47,7 @@ class Fragmentation(Service):
         self._left = (self._capacity - free - pool.used) / UNIT
 
     def close_slot(self) -> Fields:
-        self.after_instant()
+        self.record_state()
         now = self.world.now
         offered = (now - self._slot_start) * self._pool.total / UNIT
         share = (self._gpu_seconds - self._before_slot) / offered if offered else 0.0
@@ -55,7 +55,7 @@ class Fragmentation(Service):
         return {"gpu_fragmentation": round(share, 6)}
 
     def summary(self) -> Fields:
-        self.after_instant()
+        self.record_state()
         mean = self._gpu_seconds / self.world.now if self.world.now else 0.0
         figures = {
             "avg_gpus": mean,

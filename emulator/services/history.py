@@ -67,7 +67,7 @@ class HistoryCheck(Service):
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
         return "recorded_start" in fields
 
-    def after_instant(self) -> None:
+    def record_state(self) -> None:
         pools = self.world.ledger.pools
         for resource, before in self._in_use.items():
             if (used := pools[resource].used) != before:
@@ -91,7 +91,7 @@ class HistoryCheck(Service):
         return {"recorded_start": float(start), "recorded_duration": float(spec["duration"])}
 
     def summary(self) -> Fields:
-        self.after_instant()
+        self.record_state()
         recorded, emulated = self._wait_figures("recorded"), self._wait_figures("emulated")
         error = _difference(emulated, recorded, 3)
         absolute: Data = {"wait": self._waits["error"].figures("wait")["avg_wait"]}

@@ -1,6 +1,6 @@
 """Holding a job back from the scheduler: for its dependencies, its eligible time, its quota."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from typing import Any
 
 from emulator.config.schema import Params
@@ -9,10 +9,15 @@ from emulator.engine.job import Job
 from emulator.engine.lifecycle import COMPLETED, REJECTED, UNFINISHED
 from emulator.engine.service import Service
 from emulator.engine.world import World
-from emulator.protocol import Fields
+from emulator.protocol import Fields, Placement
 from emulator.services.quotas.claims import Quotas
 from emulator.services.quotas.params import QuotaParams
+from emulator.support.data import Data
 from emulator.support.saved import Nested, Saved
+
+
+def _can_grow(job: Job) -> bool:
+    return any(role.max > role.requested for role in job.shape.roles.values())
 
 
 class Holds(Service):
@@ -35,6 +40,7 @@ class Holds(Service):
         changed="_changed",
         held="_held",
         quotas=Nested("_quotas"),
+        rebuilt="_jobs_can_grow",
     )
 
     def __init__(self, world: World) -> None:
@@ -54,7 +60,7 @@ class Holds(Service):
         """When only its quota was left to hold a job."""
         self._released_at: dict[str, float] = {}
         self._timed = self._held = 0
-        self._changed = False
+        self._changed = self._jobs_can_grow = False
 
     @classmethod
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
@@ -64,6 +70,7 @@ class Holds(Service):
         if not job.visible:  # its kind places it, without the scheduler
             return
         self.world.hold_back(job, self, "it is being checked")
+        self._jobs_can_grow |= _can_grow(job)
         parents = job.spec.get("after", ())
         if reason := self._quotas and self._quotas.rejection_reason(job):
             self._doomed.append([job.id, reason])
@@ -146,13 +153,29 @@ class Holds(Service):
             world.reveal(world.jobs[name])
         self._changed = False
 
+    def about_to_release(self, at_most: int) -> int:
+        """How many held jobs would go to the scheduler if the instant ended now."""
+        within_quota = self._quotas.would_let_through(at_most) if self._quotas else 0
+        return len(self._due) + within_quota
+
+    def cut_down(self, planned: Mapping[Job, Placement]) -> Mapping[Job, Placement]:
+        if self._quotas is None or not self._jobs_can_grow:
+            return {}
+        jobs = self.world.jobs
+        return self._quotas.cut_down(planned, (jobs[name] for name in self._released_at))
+
     def expecting(self) -> bool:
         return self._timed > 0
 
     def summary(self) -> Fields:
         if self._quotas is None:
             return {}
-        return {"quotas": {"held": self._held, "borrowed": self._quotas.borrowed}}
+        capped = {"capped": self._quotas.capped} if self._quotas.capped else {}
+        return {"quotas": {"held": self._held, "borrowed": self._quotas.borrowed, **capped}}
+
+    def restore(self, state: Data) -> None:
+        super().restore(state)
+        self._jobs_can_grow = any(map(_can_grow, self.world.jobs.values()))
 
     def validate(self) -> None:
         jobs = self.world.jobs

@@ -66,3 +66,15 @@ def prefer_compiled() -> None:
 def engine() -> str:
     """Which form this process runs."""
     return COMPILED if any(isinstance(each, _Finder) for each in sys.meta_path) else INTERPRETED
+
+
+def say_if_stale() -> None:
+    """Say once, for this process and those that it starts, that a build is out of date."""
+    built = (PACKAGE / FOLDER / MANIFEST).exists()
+    if built and engine() == INTERPRETED and not switched_off():
+        os.environ["EMULATOR_ENGINE"] = INTERPRETED
+        print(
+            "Note: the engine's sources have changed since it was compiled, so it runs interpreted,"
+            " at about half the speed; `make compile` builds it again",
+            file=sys.stderr,
+        )

@@ -177,6 +177,8 @@ def read_trace(path: Path, params: Params) -> Workload:
     trace.check()
     log, cluster = trace.log, params.cluster
     span = (log.entries[-1][SUBMIT] - trace.origin) / trace.settings.load + trace.longest
+    if "eligible" in trace.fields:
+        span = max(span, *(spec.get("eligible", 0) for spec in trace.jobs()))
     if params.clock.until is None and span > max(30 * _YEAR, _MOST_SLOTS * params.clock.slot):
         raise InputError(
             f"{path}: the jobs span {span / _YEAR:,.0f} years; if times are not in"

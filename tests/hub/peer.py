@@ -82,7 +82,7 @@ def serve_with_junk(endpoint, scheduler, frames_a_round, random, oversized):
     """Schedule to the end, sending junk before each decision. Returns how many frames that was."""
     sent = 0
     with Peer(endpoint) as peer, Peer(endpoint) as stranger:
-        peer.hello(**scheduler.traits)
+        peer.hello(**scheduler.hello)
         while (message := peer.receive())[3] != "end":
             for reply in scheduler.handle(tuple(message)):
                 for _ in range(frames_a_round):

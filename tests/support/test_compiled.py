@@ -61,3 +61,16 @@ def test_only_a_whole_build_of_the_present_sources_is_loaded(built, change, suff
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).strip()
     assert Path(loaded).resolve().is_relative_to(Path.cwd().resolve())
     assert loaded.endswith(f"world{suffix}")
+
+
+def test_a_stale_build_is_mentioned_once(built):
+    shutil.copytree(ROOT / "emulator", "emulator", ignore=shutil.ignore_patterns("__pycache__"))
+    program = "import emulator; [emulator.run({'cluster': {'nodes': 1}}) for _ in range(2)]"
+
+    def notes():
+        ended = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+        return ended.stderr.count(b"runs interpreted")
+
+    assert notes() == 0
+    append_a_comment(Path("emulator/engine/job.py"))
+    assert notes() == 1

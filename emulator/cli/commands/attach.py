@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from emulator.cli.closing import closing_lines
-from emulator.cli.display import say
+from emulator.cli.printing import say
 from emulator.config.loading import parse_overrides
 from emulator.outputs.folder import ENDPOINT
 from emulator.runtime.attach import attach

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.display import say
 from emulator.cli.options import SetOption
+from emulator.cli.printing import say
 from emulator.cli.sweeping import DaskOption, WorkersOption, run_sweep, seed_list
 from emulator.config.loading import parse_overrides, shipped_names
 from emulator.support.errors import InputError, RunError

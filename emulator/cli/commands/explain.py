@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.display import say
+from emulator.cli.printing import say
 
 
 def command(

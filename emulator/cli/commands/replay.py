@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.options import RunArgument
+from emulator.cli.options import RunArgument, SetOption
 from emulator.outputs.journal import MESSAGES, read_entries
 from emulator.runtime.replay import replay
 from emulator.support.errors import InputError, RunError
@@ -19,12 +19,13 @@ def command(
         bool, typer.Option("--messages", help="Print the messages that hub.record saved instead.")
     ] = False,
     width: Annotated[int, typer.Option(min=0, help="Cut payloads short here; 0 for never.")] = 200,
+    moved: SetOption = None,
 ) -> None:
     """Repeat a run from its journal of decisions, and name the first difference."""
     if messages:
         _print_messages(run / MESSAGES, width)
         return
-    verdict = replay(run, out)
+    verdict = replay(run, out, moved)
     if verdict.difference:
         raise RunError(f"the replay of {run} differs: {verdict.difference}")
     print(f"The replay of {run} is identical, up to {verdict.until:.12g} s")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.display import say
+from emulator.cli.printing import say
 from emulator.support.errors import InputError
 from emulator.support.units import plural
 

@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.display import Display, say
+from emulator.cli.display import Display
 from emulator.cli.options import OutOption, RunArgument, SetOption
+from emulator.cli.printing import say
 from emulator.runtime.resume import Branch, Resume, changes_to_results
 from emulator.runtime.stored import StoredRun
 from emulator.support.errors import InputError, excerpt

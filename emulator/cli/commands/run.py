@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.display import Display, describe, say, say_notes
+from emulator.cli.display import Display, describe, say_notes
 from emulator.cli.options import OutOption, ParamsArgument, SetOption
+from emulator.cli.printing import say
 from emulator.runtime.launch import Launch
 from emulator.runtime.setup import Setup, load_params
 

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.display import say
 from emulator.cli.options import ParamsArgument, SetOption
+from emulator.cli.printing import say
 from emulator.cli.sweeping import DaskOption, WorkersOption, run_sweep, seed_list
 from emulator.config.loading import parse_overrides
 from emulator.support.errors import InputError, RunError

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from emulator.cli.display import say
 from emulator.cli.options import ParamsArgument, SetOption
+from emulator.cli.printing import say
 from emulator.runtime.setup import load_params
 from emulator.support.data import Data
 from emulator.support.units import plural

@@ -5,12 +5,9 @@ It is apart from the inference kind because the split also holds in a run with n
 
 import math
 from collections.abc import Set
-from dataclasses import replace
 from typing import Any
 
-from emulator.cluster.ledger import Ledger
-from emulator.cluster.nodes import UP, Node
-from emulator.cluster.placers import find_placement
+from emulator.cluster.nodes import Node
 from emulator.cluster.shape import UNIT, Placement, Shape
 from emulator.config.schema import Params
 from emulator.engine.job import Job
@@ -35,7 +32,8 @@ _LOANS = ("gpus_lent", "gpus_taken_back")
 def without_tasks(job: Job, node: int, role: str | None = None) -> Placement:
     """A job's placement less one task of `role` on a node, or with no role less all there.
 
-    A job that would fall below its smallest size is left nothing.
+    A job is left nothing if it would fall below its smallest size, or lose its last task of a role
+    that it requested, such as the only worker of a parameter server.
     """
     kept, counts, taken = [], dict.fromkeys(job.shape.roles, 0), False
     for on, name, count in job.placement:
@@ -46,8 +44,10 @@ def without_tasks(job: Job, node: int, role: str | None = None) -> Placement:
         if count:
             kept.append((on, name, count))
             counts[name] += count
-    too_small = any(count < job.shape.roles[name].min for name, count in counts.items())
-    return () if too_small else tuple(kept)
+    roles, had = job.shape.roles, {name for _, name, _ in job.placement}
+    too_small = any(count < roles[name].min for name, count in counts.items())
+    role_lost = any(roles[name].requested and not counts[name] for name in had)
+    return () if too_small or role_lost else tuple(kept)
 
 
 class Lending(Service):
@@ -64,7 +64,7 @@ class Lending(Service):
         counted_to="_counted_to",
         at_last_slot="_at_last_slot",
         by_hand="settings _pods _loans",
-        rebuilt="_gpus _training_side _fits",
+        rebuilt="_gpus",
     )
 
     def __init__(self, world: World) -> None:
@@ -81,8 +81,6 @@ class Lending(Service):
         """The GPU time of a job counts here once the job has ended."""
         self._counted_to = 0.0
         self._at_last_slot = dict(self._totals)
-        self._training_side: Ledger | None = None
-        self._fits: dict[tuple[int, bool], bool] = {}
 
     @classmethod
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
@@ -233,18 +231,9 @@ class Lending(Service):
         self._counted_to = now
 
     def _fits_training_side(self, shape: Shape) -> bool:
-        if self._training_side is None:
-            nodes = self.world.nodes
-            first = self.settings.first_inference_node(len(nodes))
-            self._training_side = Ledger(
-                [replace(node, health=UP, member=node.id < first) for node in nodes]
-            )
-        fixed = self.world.subscription.fixed_sizes
-        if (shape.id, fixed) not in self._fits:
-            least = None if fixed else {name: max(r.min, 1) for name, r in shape.roles.items()}
-            placement = find_placement(self._training_side, shape, counts=least)
-            self._fits[shape.id, fixed] = placement is not None
-        return self._fits[shape.id, fixed]
+        world = self.world
+        training_nodes = self.settings.first_inference_node(world.largest_size())
+        return not world.shapes.why_unfit(shape, training_nodes, world.subscription.fixed_sizes)
 
 
 def _add_gpu_time(totals: dict[str, float], job: Job, now: float) -> None:

@@ -31,6 +31,7 @@ class Redundant(Kind[RedundantJob]):
     """Its spec is a `RedundantSpec`. Each task is one entry of the placement, on its own node."""
 
     name = "redundant"
+    length_field = "base_duration"
     entry_keys = frozenset({"relaunch"})
     columns = ("tasks", "launched_tasks", "base_duration", "slowdown", "cancelled_cpu_seconds")
     saved = Saved(
@@ -39,7 +40,7 @@ class Redundant(Kind[RedundantJob]):
         model=Nested("_model"),
         outcomes=Nested("_outcomes"),
         queue=Nested("_queue"),
-        rebuilt="_shapes _misfits",
+        rebuilt="_shapes _fitting_nodes",
     )
 
     def __init__(self, world: World) -> None:
@@ -52,8 +53,8 @@ class Redundant(Kind[RedundantJob]):
         else:
             self._model = NodePeriods(world, settings, self)
         self._shapes: dict[tuple[int, float], Shape] = {}
-        self._misfits: dict[int, str] = {}
-        """By shape, why its jobs could never run."""
+        self._fitting_nodes: dict[tuple[float, int], int] = {}
+        """By a task's cores and the cluster's size, how many nodes could hold such a task."""
         self._outcomes, self._queue = Outcomes(), QueueTrend()
         self._counts = {"relaunches": 0, "evicted_tasks": 0}
 
@@ -70,14 +71,16 @@ class Redundant(Kind[RedundantJob]):
             PRIMARY: role(demand, tasks, tasks, tasks, per_node=1),
             REDUNDANT: role(demand, 0, 0, spare_nodes, per_node=1),
         }
-        shape = self.world.shape(roles)
-        fitting = sum(node.capacity.get("cpu", inf) >= cpus for node in self.world.nodes)
-        if fitting < tasks:
-            self._misfits[shape.id] = f"needs {tasks} nodes with {cpus:g} cpu; there are {fitting}"
-        return shape
+        return self.world.shape(roles)
 
     def rejection_reason(self, job: RedundantJob) -> str | None:
-        return self._misfits.get(job.shape.id)
+        tasks, cpus, size = job.missing, job.task_cpus, self.world.largest_size()
+        if (fitting := self._fitting_nodes.get((cpus, size))) is None:
+            fitting = sum(node.capacity.get("cpu", inf) >= cpus for node in self.world.nodes[:size])
+            self._fitting_nodes[cpus, size] = fitting
+        if fitting < tasks:
+            return f"needs {tasks} nodes with {cpus:g} cpu; there are {fitting}"
+        return None
 
     def job_submitted(self, job: Job) -> None:
         self._queue.arrival(self.world.now, self.world.waiting)

@@ -35,6 +35,7 @@ class Shared(Kind[Task]):
     """
 
     name = "shared"
+    length_field = "work"
     columns = ("application", "work", "deadline", "missed_deadline")
     saved = Saved(
         totals="_totals",

@@ -15,6 +15,7 @@ from emulator.policies.elastic.pieces import (
 class SizingPolicy(Policy):
     Options: ClassVar[type[PolicyOptions]] = PolicyOptions
     kinds = {"elastic"}
+    resizes = False
     triggers = {"slot"}
     stateless = True
 

@@ -32,6 +32,7 @@ class Dl2(Policy):
     """Each slot, a trained network grows every job by workers and servers until it says stop."""
 
     triggers = {"slot"}
+    resizes = False
     kinds = {"ps"}
     stateless = True
     Options = Dl2Options

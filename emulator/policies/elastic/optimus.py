@@ -36,6 +36,7 @@ class OptimusOracle(Policy):
         )
 
     kinds = {"elastic"}
+    resizes = False
     triggers = {"slot"}
     oracle = True
     stateless = True

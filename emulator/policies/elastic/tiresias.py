@@ -20,6 +20,7 @@ class Tiresias(Policy):
         )
 
     kinds = {"elastic", "rigid"}
+    resizes = False
     triggers = {"slot"}
     fixed_sizes = True
 

@@ -17,6 +17,7 @@ class Headway(Policy):
 
     Options = HeadwayOptions
     kinds = {"elastic", "ps"}
+    resizes = False
     triggers = {"slot", "arrival", "completion", "release", "node"}
 
     def start(self) -> None:

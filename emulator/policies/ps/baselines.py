@@ -17,6 +17,7 @@ from emulator.policies.ps.slot_plan import PAIR, PS, WORKER, SlotPlan, remaining
 
 class Baseline(Policy):
     triggers = {"slot"}
+    resizes = False
     kinds = {"ps"}
     stateless = True
     Options = PolicyOptions

@@ -34,6 +34,7 @@ class Optimus(Policy):
     """Fits speed and convergence to measurements, and gives each task where it gains most."""
 
     triggers = {"slot"}
+    resizes = False
     kinds = {"ps"}
     Options = OptimusOptions
 

@@ -23,6 +23,7 @@ class QueuePolicy(Policy):
     """Launches jobs in order of arrival. One that does not fit blocks those behind it."""
 
     kinds = {"redundant"}
+    resizes = False
     Options: ClassVar[type[PolicyOptions]] = MapperOptions
     only_when_waiting = True
     observe = False

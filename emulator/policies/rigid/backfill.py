@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from emulator.policies import Decision, JobView, Plan, View
 from emulator.policies.fit_filter import FilteredPlacer
-from emulator.policies.indexes import Entry, Key
+from emulator.policies.indexes import Entry, Key, fixed_key, fixed_while_waiting
 from emulator.policies.ordering import by_priority, by_submission, start_until_blocked
 from emulator.policies.rigid.base import RigidPolicy
 from emulator.policies.rigid.reservation import reserve
@@ -63,10 +63,12 @@ class Backfill(RigidPolicy):
         started_before = job.restarts if job.placement else job.restarts or job.attained
         return job.restart_delay if started_before else self._start_delay
 
+    @fixed_while_waiting
     def _time_needed(self, job: JobView) -> float:
         """From placing a waiting job until its estimate runs out."""
         return self._delay(job) + max(0.0, (job.estimate or 0.0) - job.observed["progress"][0])
 
+    @fixed_key
     def _expected_end(self, job: JobView) -> float:
         done, at, rate = job.observed["progress"]
         left = (job.estimate or 0.0) - done

@@ -17,6 +17,7 @@ class RigidPolicy(Policy):
     Options: ClassVar[type[PolicyOptions]] = RigidOptions
     only_when_waiting = True
     fixed_sizes = True
+    resizes = False
     stateless = True
 
     def start(self) -> None:

@@ -5,9 +5,11 @@ from bisect import bisect_right
 
 from emulator.policies import Decision, JobView, View
 from emulator.policies.fit_filter import FilteredPlacer
+from emulator.policies.indexes import fixed_key
 from emulator.policies.rigid.base import RigidPolicy
 
 
+@fixed_key
 def _recorded_start(job: JobView) -> float:
     return float(job.truth.get("recorded_start", job.submitted))
 

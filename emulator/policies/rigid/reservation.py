@@ -18,9 +18,9 @@ def reserve(plan: Plan, job: JobView, now: float, ends: Ends) -> "ByTotal | ByNo
     """Find the earliest `time` at which the job fits by the estimates."""
     needs = [need for role in job.roles.values() for need in role.needs]
     any_unit_will_do = job.shape.plain and [amount for _, amount in needs] == [UNIT]
-    if any_unit_will_do and not plan.ledger.devices and 0 not in plan.ledger.up:
+    if any_unit_will_do and not plan.ledger.devices and plan.ledger.all_up():
         resource = needs[0][0]
-        if resource == "gpu" or len(plan.ledger.nodes) == 1:  # cores may be split over nodes
+        if resource == "gpu" or plan.ledger.size == 1:  # cores may be split over nodes
             return ByTotal(plan, job, now, ends, resource)
     return ByNodes(plan, job, now, ends)
 

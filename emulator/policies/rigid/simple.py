@@ -1,5 +1,7 @@
 """The policies that are one ordering each."""
 
+import math
+
 from emulator.config.fields import setting
 from emulator.policies import Decision, View
 from emulator.policies.ordering import (
@@ -47,7 +49,7 @@ class ShortestRemainingTimeFirst(RigidPolicy):
 
     def decide(self, view: View) -> Decision:
         plan = view.plan()
-        start_preempting(view, plan, by_remaining_time, self.placer)
+        start_preempting(view, plan, by_remaining_time, self.placer, turn=math.inf)
         return plan.decision()
 
 

@@ -29,6 +29,8 @@ class Fault(NamedTuple):
     factor: float
     """On the node's speed."""
     end: float
+    awaited: bool = True
+    """Whether its repair is a reason not to call the run stalled."""
 
 
 class Losses(TypedDict):
@@ -66,6 +68,7 @@ class Faults(Service):
         scripted="_scripted",
         intervals="_intervals",
         draws="_draws",
+        outages_in_standstill="_outages_in_standstill",
         rebuilt="_settings _full_speeds",
     )
 
@@ -78,7 +81,7 @@ class Faults(Service):
                 raise world.params.error(f"faults.events.{index}.node", cause)
         self._full_speeds = [node.speed for node in world.nodes]
         self._faults: dict[int, list[Fault]] = {}
-        self._serial = 0
+        self._serial = self._outages_in_standstill = 0
         self._jobs: dict[str, JobSafety] = {}
         self._totals: Counter[str] = Counter()
         self._scripted: list[Data] = []
@@ -110,12 +113,14 @@ class Faults(Service):
         match data:
             case ["seeded", sort, serial] if serial == self._draws[sort]:
                 random = self.world.stream(f"faults/{sort}")
-                node = random.randrange(len(self.world.nodes))
+                node = random.randrange(self._exposed_nodes())
                 lasting = getattr(self._settings, _SEEDED[sort][1]).sampler(random)()
                 self._draw_next(sort)
                 # A node that is down cannot fail again.
                 if self.world.nodes[node].state in (UP, DRAINING):
-                    self._begin(node, sort, self._settings.slow_factor, lasting)
+                    self._begin(
+                        node, sort, self._settings.slow_factor, lasting, self._is_awaited(sort)
+                    )
             case ["scripted", event] if event in self._scripted:
                 self._play(event)
             case ["over", node, serial] if node in self._faults:
@@ -130,12 +135,22 @@ class Faults(Service):
     def _awaits(self, job: str, serial: int) -> bool:
         return job in self._jobs and self._jobs[job]["serial"] == serial
 
+    def _is_awaited(self, sort: str) -> bool:
+        """A large cluster always has a repair due, so only a standstill's first outages count."""
+        self._outages_in_standstill += self.world.standstill and sort != "slow"
+        return self._outages_in_standstill <= self.world.params.scheduler.stall_slots
+
+    def close_slot(self) -> Fields:
+        if not self.world.standstill:
+            self._outages_in_standstill = 0
+        return {}
+
     def expecting(self) -> bool:
         now = self.world.now
         return any(
             event["type"] == "repair" and event["time"] >= now for event in self._scripted
         ) or any(
-            fault.sort != "slow" and fault.end < math.inf
+            fault.awaited and fault.sort != "slow" and fault.end < math.inf
             for faults in self._faults.values()
             for fault in faults
         )
@@ -171,11 +186,16 @@ class Faults(Service):
             "goodput": round(kept / totals["held"], 6) if totals["held"] else None,
         }
 
+    def _exposed_nodes(self) -> int:
+        """How many nodes seeded faults are drawn over. Spare ones count only if they can join."""
+        world = self.world
+        return len(world.nodes) if world.subscription.resizes else world.ledger.size
+
     def _draw_next(self, sort: str) -> None:
         world = self.world
         self._draws[sort] += 1
         if interval := self._intervals[sort]:
-            gap = world.stream(f"faults/{sort}").expovariate(len(world.nodes) / interval)
+            gap = world.stream(f"faults/{sort}").expovariate(self._exposed_nodes() / interval)
             world.call_at(world.now + gap, self, ["seeded", sort, self._draws[sort]], late=True)
 
     def _play(self, event: Data) -> None:
@@ -194,13 +214,16 @@ class Faults(Service):
                 event["node"], event["type"], event["factor"], event["duration"] or math.inf
             )
 
-    def _begin(self, node: int, sort: str, factor: float, lasting: float) -> None:
+    def _begin(
+        self, node: int, sort: str, factor: float, lasting: float, awaited: bool = True
+    ) -> None:
         world = self.world
         self._serial += 1
         self._totals[sort] += 1
         if lasting < math.inf:
             world.call_at(world.now + lasting, self, ["over", node, self._serial], late=True)
-        fault = Fault(self._serial, sort, factor if sort == "slow" else 1.0, world.now + lasting)
+        factor = factor if sort == "slow" else 1.0
+        fault = Fault(self._serial, sort, factor, world.now + lasting, awaited)
         self._set_faults(node, [*self._faults.get(node, ()), fault])
 
     def _set_faults(self, node: int, faults: list[Fault]) -> None:

@@ -2,14 +2,17 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from heapq import heapify, heappop, heappush
+from itertools import islice
 from typing import Any, NamedTuple
 
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.shape import UNIT, units
 from emulator.engine.invariants import require
 from emulator.engine.job import Job
-from emulator.protocol import Fields
+from emulator.protocol import Fields, Placement
+from emulator.services.quotas.growth import cut_to, held_amount
 from emulator.services.quotas.params import QuotaParams
 from emulator.support.data import Data
 from emulator.support.saved import Converted, Saved, Stateful
@@ -24,17 +27,26 @@ class Queued(NamedTuple):
     size: int
 
 
+def _tenant(job: Job) -> str:
+    return job.spec.get("tenant", "")
+
+
 def _load_queues(saved: dict[str, list[Any]]) -> dict[str, list[Queued]]:
     return {tenant: [Queued(*entry) for entry in queue] for tenant, queue in saved.items()}
 
 
 class Quotas(Stateful):
-    """A job counts against its tenant from when it is let through until it ends."""
+    """A job counts against its tenant from when it is let through until it ends.
+
+    It counts at its requested size, which it can therefore always have. Only what it takes beyond
+    that can be cut.
+    """
 
     saved = Saved(
         queues=Converted("_queues", _load_queues),
         claimed="_claimed",
         borrowed="borrowed",
+        capped="capped",
         rebuilt="_settings _ledger _total",
     )
 
@@ -44,7 +56,7 @@ class Quotas(Stateful):
         """Each tenant's held jobs as a heap."""
         self._claimed: dict[str, int] = {}
         self._total = 0
-        self.borrowed = 0
+        self.borrowed = self.capped = 0
 
     def size(self, job: Job) -> int:
         resource = self._settings.resource
@@ -53,7 +65,7 @@ class Quotas(Stateful):
 
     def rejection_reason(self, job: Job) -> str | None:
         """Why the job could never be let through, if so."""
-        most = self._quota(job.spec.get("tenant", "")) + self._allowance()
+        most = self._ceiling(_tenant(job))
         if self.size(job) <= most:
             return None
         asked = f"{self.size(job) / UNIT:g} {self._settings.resource}"
@@ -62,37 +74,67 @@ class Quotas(Stateful):
     def describe(self, job: Job) -> Fields | None:
         """The job's `quota` on the wire."""
         settings = self._settings
-        quota = settings.tenants.get(job.spec.get("tenant", ""), settings.default)
+        quota = settings.tenants.get(_tenant(job), settings.default)
         return None if quota is None else {"quota": {settings.resource: quota}}
 
     def enqueue(self, job: Job) -> None:
         entry = Queued(-job.spec.get("priority", 0), job.order, job.id, self.size(job))
-        heappush(self._queues.setdefault(job.spec.get("tenant", ""), []), entry)
+        heappush(self._queues.setdefault(_tenant(job), []), entry)
 
     def end(self, job: Job) -> None:
-        self._claim(job.spec.get("tenant", ""), -self.size(job))
+        self._claim(_tenant(job), -self.size(job))
 
     def let_through(self) -> list[str]:
-        """The jobs that fit their quota now, then those that can borrow. None passes its peers."""
-        released = []
+        """The jobs that may go to the scheduler now."""
+        released = list(self._release_in_turn())
+        self.borrowed += sum(borrows for _, _, borrows in released)
+        return [job.id for _, job, _ in released]
+
+    def would_let_through(self, at_most: int) -> int:
+        """How many jobs `let_through` would give now. It changes nothing."""
+        released = list(islice(self._release_in_turn(), at_most))
+        for tenant, job, _ in released:
+            self._claim(tenant, -job.size)
+            heappush(self._queues.setdefault(tenant, []), job)
+        return len(released)
+
+    def cut_down(
+        self, planned: Mapping[Job, Placement], released: Iterable[Job]
+    ) -> dict[Job, Placement]:
+        """Smaller placements, where the planned ones would take a tenant above its ceiling."""
+        by_tenant: dict[str, dict[Job, Placement]] = {
+            _tenant(job): {} for job in planned if self._ceiling(_tenant(job)) < math.inf
+        }
+        for job in released if by_tenant else ():
+            if (placements := by_tenant.get(_tenant(job))) is not None:
+                placements[job] = planned.get(job, job.placement)
+        cut: dict[Job, Placement] = {}
+        for tenant, placements in by_tenant.items():
+            cut |= cut_to(self._ceiling(tenant), placements, self._settings.resource)
+        self.capped += len(cut)
+        return cut
+
+    def _release_in_turn(self) -> Iterator[tuple[str, Queued, bool]]:
+        """The jobs that fit their quota, then those that can borrow. None passes its peers.
+
+        Each comes with its tenant and whether it borrows, once it is claimed and off its queue.
+        """
         for borrowing in (False, True) if self._settings.borrow else (False,):
             heads = [(queue[0], tenant) for tenant, queue in self._queues.items()]
             heapify(heads)
             while heads:
-                (_, _, name, size), tenant = heappop(heads)
-                over = self._claimed.get(tenant, 0) + size - self._quota(tenant)
-                if over > 0 and not (borrowing and self._may_borrow(over, size)):
+                job, tenant = heappop(heads)
+                over = self._claimed.get(tenant, 0) + job.size - self._quota(tenant)
+                if over > 0 and not (borrowing and self._may_borrow(over, job.size)):
                     continue
-                self.borrowed += over > 0
-                self._claim(tenant, size)
-                released.append(name)
+                self._claim(tenant, job.size)
                 queue = self._queues[tenant]
                 heappop(queue)
                 if queue:
                     heappush(heads, (queue[0], tenant))
                 else:
                     del self._queues[tenant]
-        return released
+                yield tenant, job, over > 0
 
     def _may_borrow(self, over: float, size: int) -> bool:
         capacity = self._ledger.capacity(self._settings.resource) * UNIT
@@ -106,6 +148,9 @@ class Quotas(Stateful):
         quota = self._settings.tenants.get(tenant, self._settings.default)
         return math.inf if quota is None else units(quota)
 
+    def _ceiling(self, tenant: str) -> float:
+        return self._quota(tenant) + self._allowance()
+
     def _allowance(self) -> float:
         limit = self._settings.borrow_limit if self._settings.borrow else 0
         return math.inf if limit is None else units(limit)
@@ -117,7 +162,12 @@ class Quotas(Stateful):
     def validate(self, released: list[Job]) -> None:
         claimed: Counter[str] = Counter()
         for job in released:
-            claimed[job.spec.get("tenant", "")] += self.size(job)
+            claimed[_tenant(job)] += self.size(job)
         require(
             claimed == Counter(self._claimed), "the tenants' claims are not those of their jobs"
         )
+        for tenant in claimed:
+            placements = {job: job.placement for job in released if _tenant(job) == tenant}
+            most = max(self._ceiling(tenant), claimed[tenant])  # a branch may lower a quota
+            held = held_amount(placements, self._settings.resource)
+            require(held <= most, f"tenant {tenant!r} holds {held / UNIT:g}, beyond its quota")

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import zmq
 
+from emulator import Emulation
 from emulator.runtime.resume import Branch
 from emulator.support.errors import InputError
 from tests.helpers import csv_rows, external_run, new_folder, rigid, run
@@ -223,3 +224,17 @@ def test_a_branch_may_change_the_lending_or_the_nodes(before, change, training_n
         if float(row["time"]) >= 120 and row["placement"] and row["job"].startswith("t")
     ]
     assert {int(row["placement"][0]) for row in later} == set(range(training_nodes))
+
+
+def test_a_ps_job_whose_only_worker_is_taken_back_queues_again_and_completes():
+    Path("jobs.csv").write_text(
+        "id,submit,model,epochs,service,duration\ntrain,0,resnet-50,40,,\nreq,60,bert,,chat,5\n"
+    )
+    params = {"cluster": {"nodes": 1, "gpu": 1, "cpu": 8}, "workload": {"trace": "jobs.csv"}}
+    run = Emulation(params, {"clock.slot": 60})
+    assert run.finish()["completed"] == 2
+    moves = [
+        (m.time, m.cause, len(m.placement)) for m in run.records.allocations if m.job == "train"
+    ]
+    # The request has a cold start of 8 s and is served in 5, and its pod is protected for 31.
+    assert moves[:3] == [(0, "scheduled", 2), (60, "taken back", 0), (104, "scheduled", 2)]

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM while a run goes."""
+"""The signals that ask a run to stop: Ctrl-C, SIGTERM, and the SIGHUP of a terminal that closes."""
 
 import signal
 import threading
@@ -6,8 +6,13 @@ from collections.abc import Callable
 from typing import Any, Self
 
 
+def stop_signals() -> list[signal.Signals]:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+
+
 class StopSignals:
-    """Takes over both signals, and holds on to one that comes before it is told what to do."""
+    """Takes over those signals, and holds on to one that comes before it is told what to do."""
 
     def __init__(self) -> None:
         self._action: Callable[[], None] | None = None
@@ -16,7 +21,7 @@ class StopSignals:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in stop_signals():
                 self._before[number] = signal.signal(number, self._receive)
         return self
 

@@ -1,0 +1,81 @@
+"""The results that were corrected after each version, whose runs may therefore not repeat."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from emulator.runtime.setup import Setup
+
+
+class Correction(NamedTuple):
+    last_faulty_version: str
+    what: str
+    may_apply: Callable[[Setup], bool]
+
+
+def _has(setup: Setup, table: str) -> bool:
+    return table in setup.params.resolved()
+
+
+def _holds_jobs(setup: Setup) -> bool:
+    return _has(setup, "quotas") or not setup.workload.fields.isdisjoint({"after", "eligible"})
+
+
+CORRECTIONS = (
+    Correction(
+        "0.1.0",
+        "quotas bind a job that grows",
+        lambda setup: _has(setup, "quotas") and setup.workload.kinds != ("rigid",),
+    ),
+    Correction(
+        "0.1.0",
+        "admission.max_waiting counts jobs that pass through holds",
+        lambda setup: _has(setup, "admission") and _holds_jobs(setup),
+    ),
+    Correction(
+        "0.1.0",
+        "finish-time fairness counts jobs that pass through holds",
+        lambda setup: "application" in setup.workload.fields and _holds_jobs(setup),
+    ),
+    Correction(
+        "0.1.0",
+        "resizing the cluster repairs no node",
+        lambda setup: _has(setup, "faults") and setup.params.cluster.max_nodes is not None,
+    ),
+    Correction(
+        "0.1.0",
+        "a job that is too large for a branch's smaller cluster is rejected",
+        lambda setup: setup.earlier_nodes > setup.params.cluster.size,
+    ),
+    Correction(
+        "0.1.0",
+        "a job whose last worker is taken back for inference loses its whole placement",
+        lambda setup: {"ps", "inference"} <= set(setup.workload.kinds),
+    ),
+    Correction(
+        "0.1.0",
+        "an exclusive job shares its nodes with nothing",
+        lambda setup: "exclusive" in setup.workload.fields,
+    ),
+    Correction(
+        "0.1.0",
+        "a stalled run stops although repairs are due",
+        lambda setup: _has(setup, "faults"),
+    ),
+)
+
+
+def corrections_since(version: str, setups: list[Setup]) -> str:
+    """A sentence on the corrections that may apply to a run of that version, or nothing."""
+    names = [
+        each.what
+        for each in CORRECTIONS
+        if _numbers(version) <= _numbers(each.last_faulty_version)
+        and any(map(each.may_apply, setups))
+    ]
+    if not names:
+        return ""
+    return f"; version {version} made this run, before these corrections: {'; '.join(names)}"
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdecimal()]
