@@ -56,7 +56,7 @@ class Pool:
         return twin
 
     # Byte arrays make "the first node with this much free" one fast search. They are kept up to
-    # date only from their first use, which in the Progressor's ledger seldom comes.
+    # date only from their first use, because the Progressor's ledger seldom searches at all.
 
     @property
     def levels(self) -> bytearray:

@@ -23,7 +23,8 @@ def best_fit(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement 
     """Use the tightest node that holds all tasks; failing that, fill the emptiest and repeat."""
     node: int | None
     if shape.plain and shape.sole_amount == UNIT and count < TOP_LEVEL and not ledger.taken_whole:
-        # The commonest case needs no test of room, but for a level that was rounded up.
+        # In the commonest case a task takes one whole unit, so a node's level says whether all fit.
+        # Levels are rounded up, so the exact amount is checked, and a miss takes the long way.
         pool = ledger.pools[shape.sole_resource]
         levels = pool.levels
         for level in range(count, pool.top + 1):

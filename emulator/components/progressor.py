@@ -163,10 +163,10 @@ class Progressor(Component):
         self._meter.pass_time(time)
 
     def change_course(self, time: float, new_scheduler: bool) -> bool:
-        """Go on at `time`, when the params of a branch take effect. Is a round open then?"""
+        """Go on at `time`, when a branch's params take effect. True if a round is open then."""
         if new_scheduler:
             self._rounds.wake_at = time
-        self._world.call_at(time, Service(self._world), None)  # an instant, for what has changed
+        self._world.call_at(time, Service(self._world), None)  # so that time stops there
         return self._rounds.asked
 
     def drop_grant(self) -> None:

@@ -14,7 +14,8 @@ LATE = 1 << 60
 """The rank of node changes, which follow an instant's completions."""
 
 Timer = tuple[float, int, int, Job | None, Any]
-"""Time, rank, serial number, and a job or else `(service, data)`."""
+"""Time, rank, serial number, and a job or else `(service, data)`. The heap compares these tuples,
+so at one instant jobs go in submission order, then the services' timers, then the `LATE` ones."""
 
 
 class Timers:

@@ -25,7 +25,7 @@ class SocketInbox:
 class SocketHub(ThreadHub):
     """Each component pulls from a socket of its own, to which every sender pushes."""
 
-    def _crews(self) -> list[tuple[str, ...]]:
+    def _thread_groups(self) -> list[tuple[str, ...]]:
         return self._one_each()
 
     def _open(self) -> None:

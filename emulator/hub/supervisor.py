@@ -63,7 +63,7 @@ class Supervisor(Component):
     def on_status(self, t: float, status: Status) -> list[Message]:
         self._known |= status
         self._heard_at = self._clock()
-        # A busy inline hub rings no alarms.
+        # The inline hub rings alarms only when it is idle, so a busy run checks its own here.
         overdue = self.alarm is not None and self.alarm <= self._heard_at
         return self.on_alarm(t, None) if overdue else []
 

@@ -39,7 +39,7 @@ class ThreadHub(Hub):
         self._open()
         threads = [
             Thread(target=self._serve, args=names, name=names[0], daemon=True)
-            for names in self._crews()
+            for names in self._thread_groups()
         ]
         for thread in threads:
             thread.start()
@@ -67,7 +67,7 @@ class ThreadHub(Hub):
                 thread.join(_JOIN_SECONDS if may_hang else None)
             self._close(all_stopped=not any(thread.is_alive() for thread in threads))
 
-    def _crews(self) -> list[tuple[str, ...]]:
+    def _thread_groups(self) -> list[tuple[str, ...]]:
         """The components of each thread. The first has the inbox, and the only alarm.
 
         An external scheduler has a process of its own. Its gateway shares the Progressor's thread,

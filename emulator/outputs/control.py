@@ -18,9 +18,9 @@ def read_status(folder: Path) -> Data:
     return _read(folder / STATUS)
 
 
-def request_pace(folder: Path, change: Data) -> None:
-    """`change` has `paused`, `speed`, or both. The run takes it up within a tenth of a second."""
-    write_atomically(folder / CONTROL, json.dumps(_read(folder / CONTROL) | change).encode())
+def request_pace(folder: Path, change: PaceRequest) -> None:
+    """The run takes it up within a tenth of a second."""
+    write_atomically(folder / CONTROL, json.dumps({**_read(folder / CONTROL), **change}).encode())
 
 
 class ControlFiles:

@@ -25,7 +25,7 @@ from emulator.support.errors import InputError
 from emulator.version import VERSION
 
 MOVABLE = ("workload.trace", "workload.profiles", "trace.tasks", "cluster.node_list", "plugins")
-"""The keys that may be pointed at an input's new place. Data must be the same there."""
+"""The keys that may be pointed at an input's new place. Its content must be the same there."""
 
 
 @dataclass

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import emulator
 from emulator.runtime.replay import replay
 from emulator.runtime.resume import Resume
 from tests.helpers import cli, csv_rows, settings, summary_of
@@ -45,3 +46,13 @@ def test_a_sweep_and_its_recorded_messages_in_format_1_open():
     folder = Path("sweep", "scheduler.policy=fifo")
     printed = cli("replay", folder, "--messages").stdout
     assert printed.count("scheduler -> progressor  decision") == summary_of(folder)["decisions"] > 0
+
+
+def test_a_run_that_met_a_corrected_fault_opens_and_only_repeating_it_is_refused():
+    """In the sample, a job grew beyond its tenant's quota of 8 GPUs."""
+    folder = Path(shutil.copytree(SAMPLES / "format-1-corrected", "run"))
+    assert emulator.load(folder).allocations["gpus"].max() > 8
+    assert cli("report", folder).returncode == cli("explain", folder, "cifar10-0").returncode == 0
+    replayed = cli("replay", folder)
+    assert replayed.returncode == 1
+    assert "version 0.1.0 made this run, before these corrections: quotas bind" in replayed.stderr

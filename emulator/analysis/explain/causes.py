@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import TypedDict, cast
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,26 @@ CAUSES = {
 Piece = tuple[float, float, Verdict]
 
 
+class JobRow(TypedDict, total=False):
+    """What `explain` reads of a row of `jobs.csv`. An active job has only the first six."""
+
+    id: str
+    kind: str
+    status: str
+    submitted: float
+    tenant: str
+    shape: int
+    reason: str
+    jct: float
+    run_time: float
+    wait: float
+    stall_time: float
+    eligible: float
+    quota_wait: float
+    after: str
+    lost_time: float
+
+
 @dataclass
 class Waits:
     """When a job had no placement."""
@@ -45,9 +66,8 @@ class Waits:
         return self.held + [piece for span in self.queued for piece in pieces(timeline, span)]
 
 
-def waits_of(history: History, job: Data) -> Waits:
-    """`job` is a row of `jobs.csv`."""
-    submitted: float = job["submitted"]
+def waits_of(history: History, job: JobRow) -> Waits:
+    submitted = job["submitted"]
     end = round(submitted + job["wait"], DIGITS) if job["status"] == REJECTED else history.end
     eligible = float(job.get("eligible", submitted))
     if math.isnan(eligible):
@@ -74,13 +94,14 @@ def _cluster_places_requests(params: Data) -> bool:
     return not joint and params.get("inference", {}).get("placement") != "scheduler"
 
 
-def all_waits(history: History) -> list[tuple[Data, Waits]]:
+def all_waits(history: History) -> list[tuple[JobRow, Waits]]:
     """For each job that spent any time unplaced."""
     jobs = history.run.jobs
     jobs = jobs[(jobs["wait"] > 0) & jobs["shape"].isin(history.shapes)]
     wanted = ["id", "kind", "status", "submitted", "wait", "shape", "eligible", "quota_wait"]
     columns = {name: jobs[name].tolist() for name in wanted if name in jobs}
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    cells = zip(*columns.values(), strict=True)
+    rows = (cast(JobRow, dict(zip(columns, row, strict=True))) for row in cells)
     return [(job, waits_of(history, job)) for job in rows]
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from emulator.analysis.explain.causes import (
     CAUSES,
     QUOTA,
     RESTARTING,
+    JobRow,
     Piece,
     all_waits,
     waits_of,
@@ -28,7 +30,6 @@ from emulator.cluster.nodes import DOWN, DRAINING, Node
 from emulator.cluster.shape import Shape
 from emulator.outputs.folder import ALLOCATIONS
 from emulator.protocol import JobSpec, NodeDescription
-from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
 
 ACTIVE = "active"
@@ -54,7 +55,7 @@ class Diagnosis:
         if not history.nodes:
             raise InputError(f"{run.folder}: the run has recorded no nodes and no {ALLOCATIONS}")
         found = run.jobs[run.jobs["id"] == name].to_dict("records")
-        self.job: Data = {str(k): v for k, v in found[0].items()} if found else self._active(name)
+        self.job = cast(JobRow, found[0]) if found else self._active(name)
         if self.job["shape"] not in history.shapes:
             raise InputError(f"{run.folder}: the shape of job {excerpt(name)} is not recorded")
         self.shape = history.shapes[self.job["shape"]]
@@ -176,7 +177,7 @@ class Diagnosis:
             holder.share /= total
         return sorted(holders.values(), key=lambda holder: -holder.share)
 
-    def _active(self, name: str) -> Data:
+    def _active(self, name: str) -> JobRow:
         """A job has no row until it ends, so until then its request comes from the workload."""
         history, run = self.history, self.history.run
         if run.summary["status"] != "finished" or name in history.moves_of:

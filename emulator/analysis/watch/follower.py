@@ -11,6 +11,7 @@ from pathlib import Path
 from emulator.analysis import reading
 from emulator.cluster.nodes import RESOURCES
 from emulator.engine.lifecycle import COMPLETED
+from emulator.engine.records import ShapeRecord
 from emulator.outputs.folder import ALLOCATIONS, CLUSTER, JOBS, MANIFEST, PARAMS, STATS, SUMMARY
 from emulator.outputs.lock import is_locked
 from emulator.protocol import NodeDescription
@@ -94,7 +95,7 @@ class Follower:
         self.samples: list[Sample] = []
         self.nodes: dict[int, NodeDescription] = {}
         self.completions: deque[dict[str, str]] = deque(maxlen=_RECENT_JOBS)
-        self._shapes: dict[str, Data] = {}
+        self._shapes: dict[str, ShapeRecord] = {}
         self._placed: dict[str, list[str]] = {}
         self._slots_a_sample, self._slots = 1, 0
         self._tails = {n: Tail(self.folder / n) for n in (STATS, ALLOCATIONS, CLUSTER, JOBS)}

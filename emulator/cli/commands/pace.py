@@ -8,7 +8,7 @@ from emulator.config.loading import parse_value
 from emulator.config.schema import checked_speed
 from emulator.outputs.control import read_status, request_pace
 from emulator.outputs.lock import is_locked
-from emulator.support.data import Data
+from emulator.protocol import PaceRequest
 from emulator.support.errors import InputError, excerpt
 
 _PATIENCE_SECONDS = 5.0
@@ -38,7 +38,7 @@ def command(
     print("Asked; the run has not answered yet" if is_locked(run) else "The run has ended")
 
 
-def _change(pace: str) -> Data:
+def _change(pace: str) -> PaceRequest:
     if pace in ("pause", "continue"):
         return {"paused": pace == "pause"}
     try:

@@ -59,7 +59,7 @@ class Inference(Kind[Request]):
             self._settings.placement == "scheduler" or self.name in self.world.subscription.places
         )
 
-    # Services are built after kinds, so these wait for their first use.
+    # The lending service is built after this kind, so what needs it is built on first use.
 
     @cached_property
     def _lending(self) -> Lending:

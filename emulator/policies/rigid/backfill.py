@@ -46,7 +46,7 @@ class Backfill(RigidPolicy):
             )
 
         def skip_long(lane: list[Entry], position: int) -> int:
-            """They gather at the front of a long queue, where every round would try them."""
+            """Pass over jobs too long to backfill, which gather at the front of a long queue."""
             if reservation.spares(lane[0][2]):
                 return position
             return shortest.first_within(lane, position, now, reservation.time)

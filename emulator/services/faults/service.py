@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Set
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict, cast
 
 from emulator.cluster.nodes import DOWN, DRAINING, UP
 from emulator.config.schema import Params
@@ -31,6 +31,17 @@ class Fault(NamedTuple):
     end: float
     awaited: bool = True
     """Whether its repair is a reason not to call the run stalled."""
+
+
+class ScriptedFault(TypedDict):
+    """A `FaultEvent` as plain data. It has a `job` for a crash, and a `node` otherwise."""
+
+    time: float
+    type: str
+    node: int
+    job: str
+    duration: float | None
+    factor: float
 
 
 class Losses(TypedDict):
@@ -84,7 +95,7 @@ class Faults(Service):
         self._serial = self._outages_in_standstill = 0
         self._jobs: dict[str, JobSafety] = {}
         self._totals: Counter[str] = Counter()
-        self._scripted: list[Data] = []
+        self._scripted: list[ScriptedFault] = []
         self._intervals: dict[str, float | None] = {}
         self._draws = dict.fromkeys(_SEEDED, 0)
         """Per sort, the serial of the one timer that is still meant to fire."""
@@ -100,7 +111,7 @@ class Faults(Service):
             if self._intervals.get(sort) != getattr(self._settings, interval):
                 self._intervals[sort] = getattr(self._settings, interval)
                 self._draw_next(sort)
-        events = [event.model_dump() for event in self._settings.events]
+        events = [cast(ScriptedFault, event.model_dump()) for event in self._settings.events]
         for event in events:
             if event not in self._scripted and event["time"] >= world.now:
                 world.call_at(event["time"], self, ["scripted", event], late=True)
@@ -198,7 +209,7 @@ class Faults(Service):
             gap = world.stream(f"faults/{sort}").expovariate(self._exposed_nodes() / interval)
             world.call_at(world.now + gap, self, ["seeded", sort, self._draws[sort]], late=True)
 
-    def _play(self, event: Data) -> None:
+    def _play(self, event: ScriptedFault) -> None:
         if event["type"] == "crash":
             job = self.world.jobs.get(event["job"])
             if job is not None and job.placement:
@@ -252,7 +263,7 @@ class Faults(Service):
         self._serial += 1
         record["serial"], record["saved_at"] = self._serial, self._run_time(job)
         record["saved"] = job.kind.checkpoint(job)
-        # Crashes are memoryless, so each interval can draw afresh.
+        # The time to a crash is exponential, so drawing it afresh at each checkpoint is unbiased.
         crash = math.inf
         if settings.crash_interval:
             crash = world.stream("faults/crash").expovariate(1 / settings.crash_interval)
