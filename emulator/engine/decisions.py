@@ -88,7 +88,6 @@ def _cut_down(world: World, moves: list[Move]) -> tuple[list[Move], Mapping[Job,
             else:
                 _rebook(ledger, job, job.placement, smaller)
         world.changes.moved[job.id] = job
-        world.changes.trigger("release")
     return [(job, new) for job, new in planned.items() if new != job.placement], cut
 
 
