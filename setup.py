@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from runpy import run_path
 from types import SimpleNamespace
@@ -41,12 +42,23 @@ class BuildEngine(build_ext):
         try:
             self._compile()
         except Exception as error:
-            if not self.editable_mode and self._package == SOURCE:
-                raise  # `make compile`
-            self.warn(f"the engine was not compiled, and will run at half the speed: {error}")
+            if not self._installing():
+                raise
+            self._say(f"The engine was not compiled, and will run at half the speed: {error}")
 
     def get_ext_fullpath(self, ext_name: str) -> str:
         return str(compiled.binary(getattr(self, "_package", SOURCE), ext_name))
+
+    def _installing(self) -> bool:
+        """False under `make compile`."""
+        return self.editable_mode or self._package != SOURCE
+
+    def _say(self, message: str) -> None:
+        print(message, file=sys.stderr, flush=True)
+        # pip hides a build's output unless it is given -v, so tell the terminal directly.
+        if self._installing() and not sys.stderr.isatty():
+            with suppress(OSError), open("/dev/tty", "w") as terminal:
+                print(f"\n  {message}", file=terminal)
 
     def _compile(self) -> None:
         from Cython.Build import cythonize
@@ -67,6 +79,10 @@ class BuildEngine(build_ext):
                 module.extra_compile_args = FLAGS
                 stale.append(module)
         if stale:
+            self._say(
+                f"Compiling {len(stale)} of the engine's {len(modules)} modules. All of them take"
+                " a few minutes; EMULATOR_ENGINE=interpreted skips this."
+            )
             options = {"build_dir": self.build_temp, "nthreads": self.parallel, "force": True}
             self.extensions = cythonize(stale, compiler_directives=DIRECTIVES, **options)
             for module in self.extensions:
