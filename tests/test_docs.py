@@ -6,7 +6,12 @@ import pytest
 from emulator.plugins import standard_registry
 from tests.helpers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *DOCS]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
 
 
 def anchors(page):
@@ -16,16 +21,28 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_table_has_an_empty_cell(page):
+    rows = [line.strip() for line in prose(page).splitlines() if line.lstrip().startswith("|")]
+    assert [row for row in rows if re.search(r"(?<!\\)\|\s*\|", row)] == []
+
+
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if str(page.relative_to(ROOT)) not in readme] == []
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in DOCS if str(page.relative_to(ROOT)) not in readme] == []
+
+
+def test_the_architecture_gives_the_order_of_every_service():
+    page = (ROOT / "docs/reference/architecture.md").read_text()
+    services = standard_registry().services
+    rows = [f"| {services[name].order} | `{name}` |" for name in services]
+    assert [row for row in rows if row not in page] == []
 
 
 def test_the_key_reference_matches_the_schema():

@@ -70,7 +70,8 @@ def as_markdown() -> str:
             lines += ["| Key | Default | Unit | Meaning |", "|---|---|---|---|"]
             for key, default, unit, meaning in rows:
                 shown = default if default in ("required", "none") else f"`{default}`"
-                lines.append(f"| `{key}` | {shown} | {unit} | {meaning.replace('|', '&#124;')} |")
+                escaped = meaning.replace("|", "&#124;")
+                lines.append(f"| `{key}` | {shown} | {unit or '–'} | {escaped} |")
             lines.append("")
     return "\n".join(lines).rstrip()
 
