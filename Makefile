@@ -26,7 +26,7 @@ lint: setup
 
 setup: .venv/.all
 
-compile: .venv/.build-tools .venv/.bytecode
+compile: .venv/.build-tools $(if $(PYTHONDONTWRITEBYTECODE),.venv/.bytecode)
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	@$(BIN)/python -m compileall -q emulator
 
