@@ -47,7 +47,7 @@ $(BIN)/python:
 
 # Without --no-compile, pip would byte-compile all of pandas, scipy and plotly before the first run.
 .venv/.base: setup.cfg | $(BIN)/python
-	@echo "Installing the emulator and its dependencies into .venv (under a minute)"
+	@echo "Installing the emulator and its dependencies into .venv (about a minute)"
 	@$(INSTALL) --no-compile --editable .
 	@$(BIN)/python -m compileall -q emulator
 	@touch $@
