@@ -65,17 +65,22 @@ def read_params(source: ParamsSource, overrides: Overrides = None) -> Params:
     if isinstance(source, Mapping):
         tables, origin = copy.deepcopy(dict(source)), Origin("params", Path(), *overridden)
     elif (path := _find(Path(source))).suffix.lower() == ".py":
-        from emulator.config.python_params import PythonOrigin, read_python_params
+        from emulator.config.literals import read_assignments
+        from emulator.config.python_params import PythonOrigin, places_of, read_python_params
 
-        known = [*Params.model_fields, *standard_registry().tables]
-        tables, places = read_python_params(path, known, notes)
+        given = read_assignments(path)
+        # Plug-ins come first, because they decide which names are tables.
+        origin = PythonOrigin(str(path), path.parent, *overridden, places_of(given))
+        early = {"plugins": given["plugins"].value} if "plugins" in given else {}
+        _apply({k: v for k, v in changes.items() if k.split(".")[0] == "plugins"}, early, origin)
+        known = [*Params.model_fields, *_registry(early, origin).tables]
+        tables, places = read_python_params(path, given, known, notes)
         origin = PythonOrigin(str(path), path.parent, *overridden, places)
     else:
         tables, origin = _read_toml(path), Origin(str(path), path.parent, *overridden)
-    for key, value in changes.items():
-        _assign(tables, key, copy.deepcopy(value), origin)
+    _apply(changes, tables, origin)
 
-    registry = _registry(tables.get("plugins"), origin)
+    registry = _registry(tables, origin)
     sections = {}
     for key in [key for key in tables if key not in Params.model_fields]:
         if key not in registry.tables:
@@ -113,9 +118,16 @@ def _read_toml(path: Path) -> Data:
     return tables
 
 
-def _registry(plugins: object, origin: Origin) -> Registry:
-    files = validate(PluginParams, {"plugins": plugins}, origin).plugins
-    return registry_with(files, origin.locate("plugins")) if files else standard_registry()
+def _registry(tables: Data, origin: Origin) -> Registry:
+    if isinstance(tables.get("plugins"), str):  # as in `--set plugins=mine.py`
+        tables["plugins"] = [tables["plugins"]]
+    files = validate(PluginParams, {"plugins": tables.get("plugins")}, origin).plugins
+    registry = registry_with(files, origin.locate("plugins")) if files else standard_registry()
+    for name in registry.tables:
+        if name in Params.model_fields:
+            cause = f"a table cannot be called {name}, which is a key of every params file"
+            raise InputError(f"{registry.tables.source(name)}: {cause}")
+    return registry
 
 
 def _workload(table: object, origin: Origin, registry: Registry) -> WorkloadParams:
@@ -126,6 +138,9 @@ def _workload(table: object, origin: Origin, registry: Registry) -> WorkloadPara
             cause = registry.generators.unknown(name)
             raise InputError(f"{origin.locate('workload.generator')}: {cause}")
         model = registry.generators[name].settings
+        if not (isinstance(model, type) and issubclass(model, WorkloadParams)):
+            cause = f"the settings of the generator {name} should be a subclass of WorkloadParams"
+            raise InputError(f"{registry.generators.source(name)}: {cause}")
     return validate(model, table, origin, "workload")
 
 
@@ -135,6 +150,11 @@ def _texts(value: object) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _texts(item)
+
+
+def _apply(changes: Data, tables: Data, origin: Origin) -> None:
+    for key, value in changes.items():
+        _assign(tables, key, copy.deepcopy(value), origin)
 
 
 def _assign(tables: Data, key: str, value: Any, origin: Origin) -> None:

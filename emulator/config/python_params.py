@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from emulator.config.fields import Origin
-from emulator.config.literals import Assignment, read_assignments
+from emulator.config.literals import Assignment
 from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
 
@@ -58,14 +58,17 @@ class PythonOrigin(Origin):
         return f"{self.name}: {self.places.get(table, table)}{dot}{rest}"
 
 
+def places_of(given: dict[str, Assignment]) -> dict[str, str]:
+    return {name: f"line {line}: {name}" for name, (_, line) in given.items()}
+
+
 def read_python_params(
-    path: Path, table_names: Collection[str], notes: list[str]
+    path: Path, given: dict[str, Assignment], table_names: Collection[str], notes: list[str]
 ) -> tuple[Data, dict[str, str]]:
     """The tables, and the `places` for a `PythonOrigin`."""
-    given = read_assignments(path)
     if not given:
         raise InputError(f"{path}: the file is empty apart from comments")
-    places = {name: f"line {line}: {name}" for name, (_, line) in given.items()}
+    places = places_of(given)
     known = [*_OPTIMUS_NAMES, *table_names]
     from_optimus = not given.keys().isdisjoint(_OPTIMUS_NAMES)
     unknown = [name for name in given if name not in known]

@@ -1,9 +1,13 @@
 """Opening the workload that params name."""
 
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from emulator.config.schema import Params
 from emulator.engine.workload import Workload, WorkloadGenerator
+from emulator.support.errors import InputError, excerpt
+from emulator.support.units import plural
 from emulator.traces.params import TraceParams
 
 
@@ -34,5 +38,42 @@ def open_workload(params: Params) -> Workload:
         from emulator.traces.trace import read_trace
 
         return read_trace(Path(params.workload.trace), params)
-    generator: WorkloadGenerator = params.registry.generators[params.workload.generator]
-    return generator.generate(params.workload, params)
+    generators, name = params.registry.generators, params.workload.generator
+    generator: WorkloadGenerator = generators[name]
+    with generators.running(name):
+        workload = generator.generate(params.workload, params)
+        return _checked(workload, params) if generators.source(name) else workload
+
+
+def _checked(workload: Workload, params: Params) -> Workload:
+    """Draw a plug-in's jobs once beforehand, because the engine trusts a workload's promises."""
+    from emulator.traces.outside import why_not_a_spec
+
+    def refuse(cause: str) -> InputError:
+        name = params.workload.generator
+        source = params.registry.generators.source(name)
+        return InputError(f"{source}: the generator {name} gave {cause}")
+
+    if not isinstance(workload, Workload):
+        raise refuse(f"{excerpt(workload)}, not a Workload; Workload.of(specs) makes one")
+    if workload.count < 1:
+        raise refuse("no jobs")
+    ids, fields, latest = set[str](), set(workload.fields), 0.0
+    for spec in islice(workload.jobs(), workload.count):
+        if cause := why_not_a_spec(spec, params.registry.kinds):
+            raise refuse(cause)
+        job = f"job {excerpt(spec['id'])}"
+        if spec["kind"] not in workload.kinds:
+            raise refuse(f"{job} of the kind {spec['kind']}, which is not among its kinds")
+        if spec["id"] in ids:
+            raise refuse(f"{job} twice")
+        if spec["submit"] < latest:
+            raise refuse(f"{job} at {spec['submit']:g} s after one at {latest:g} s; sort them")
+        ids.add(spec["id"])
+        fields.update(spec)
+        latest = spec["submit"]
+    if len(ids) < workload.count:
+        raise refuse(f"{plural(len(ids), 'job')}, but a count of {workload.count}")
+    if list(islice(workload.jobs(), workload.count - 1, workload.count)) != [spec]:
+        raise refuse("other jobs when asked again; each call of `jobs` should seed its own streams")
+    return replace(workload, jobs=lambda: iter(workload.jobs()), fields=frozenset(fields))

@@ -8,10 +8,14 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
 from emulator.support.errors import InputError, PolicyError, excerpt
+
+_plugins: dict[Path, tuple[bytes, ModuleType]] = {}
+"""Each plug-in file that has been imported, with its text at that time."""
 
 
 def import_source(source: str, where: str, failure: type[Exception] = PolicyError) -> ModuleType:
@@ -30,6 +34,31 @@ def import_source(source: str, where: str, failure: type[Exception] = PolicyErro
             if not f"{source}.".startswith(f"{error.name}."):
                 raise
             raise InputError(f"{where}: there is no module {excerpt(source)}") from None
+
+
+def import_plugin(path: Path, where: str) -> ModuleType:
+    """Import a file once, and again only when it has changed.
+
+    It gets its ordinary name where that is free, so that `import mine` elsewhere gives the same
+    classes: a kind finds its table of params by the table's class.
+    """
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        cause = error.strerror if path.exists() else "no such file"
+        raise InputError(f"{where}: {path}: {cause}") from None
+    path = path.resolve()
+    earlier_source, module = _plugins.get(path, (None, None))
+    if module is not None and earlier_source == source:
+        return module
+    _make_importable(path.parent)
+    name = path.stem if _is_importable(path) else _private_name(path)
+    if module is None and name in sys.modules:
+        module = sys.modules[name]
+    else:
+        module = _execute(name, path, source, where)
+    _plugins[path] = source, module
+    return module
 
 
 def failure_text(doing: str, error: BaseException) -> str:
@@ -56,7 +85,11 @@ _CALLERS = (
     os.path.join("emulator", "plugins.py"),
     os.path.join("emulator", "policies", "registry.py"),
     os.path.join("emulator", "components", "scheduler.py"),
+    os.path.join("emulator", "runtime", "inputs.py"),
+    os.path.join("emulator", "traces", "recognition.py"),
+    os.path.join("emulator", "traces", "formats", "project.py"),
     os.path.join("importlib", "__init__.py"),
+    "pkgutil.py",
     "contextlib.py",
 )
 
@@ -67,7 +100,7 @@ def _is_caller(file: str) -> bool:
 
 
 def _import_file(path: Path, where: str, failure: type[Exception]) -> ModuleType:
-    name = f"emulator_user_{sha256(os.fsencode(path.resolve())).hexdigest()[:12]}"
+    name = _private_name(path)
     spec = importlib.util.spec_from_file_location(name, path)
     if not path.is_file() or spec is None or spec.loader is None:
         raise InputError(f"{where}: {path}: no such file")
@@ -76,6 +109,32 @@ def _import_file(path: Path, where: str, failure: type[Exception]) -> ModuleType
     with users_code(f"loading {path}", failure):
         spec.loader.exec_module(module)
     return module
+
+
+def _execute(name: str, path: Path, source: bytes, where: str) -> ModuleType:
+    """Runs the source itself, since cached bytecode misses an edit made within the second."""
+    spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(path)))
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        with users_code(f"{where}: loading {path}", InputError):
+            exec(compile(source, path, "exec"), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _private_name(path: Path) -> str:
+    return f"emulator_user_{sha256(os.fsencode(path.resolve())).hexdigest()[:12]}"
+
+
+def _is_importable(path: Path) -> bool:
+    """Whether importing the file's name would find this very file."""
+    if not path.stem.isidentifier() or path.stem == "__main__":
+        return False
+    spec = importlib.util.find_spec(path.stem)
+    return spec is not None and Path(spec.origin or "").resolve() == path
 
 
 def _make_importable(folder: Path) -> None:

@@ -1,21 +1,30 @@
 """Telling a trace's format by its content, and reading it."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from emulator.config.schema import Params
+from emulator.plugins import Registry
+from emulator.protocol import JobSpec
+from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
 from emulator.support.text import HEAD_LINES, TextFile
+from emulator.traces.columns import why_not_columns
 from emulator.traces.json_stream import JsonStream, json_start
 from emulator.traces.layout import Layout
-from emulator.traces.log import JobLog
-from emulator.traces.params import FIELDS, TraceParams
+from emulator.traces.log import JobLog, labelled, rigid_request
+from emulator.traces.outside import why_not_a_spec
+from emulator.traces.params import FIELDS, LABEL_FIELDS, TraceParams
 from emulator.traces.table import (
     DELIMITERS,
     FileFormat,
     Table,
     TableFormat,
+    TraceFormat,
     column_name,
     headers,
     named_table,
@@ -36,7 +45,7 @@ def read_log(path: Path, params: Params) -> JobLog:
     file, settings = TextFile(path), params.section(TraceParams)
     if "submit" in settings.columns:
         return _read_mapped(file, params)
-    formats = params.registry.formats.values()
+    formats = [_format(name, params.registry) for name in params.registry.formats]
     tables = [each for each in formats if isinstance(each, TableFormat)]
     if settings.header:
         named = named_table(file, settings)
@@ -54,7 +63,7 @@ def read_log(path: Path, params: Params) -> JobLog:
                 found, Table(path, file, delimiter, columns, number, settings), params
             )
     for each in formats:
-        if isinstance(each, FileFormat) and (log := each.read(file, params)):
+        if isinstance(each, FileFormat) and (log := _read_file(each, file, params)):
             if settings.columns and each.name != "sacct":
                 raise params.error("trace.columns", f"has no meaning for {each.name} files")
             log.format = each.name
@@ -64,6 +73,40 @@ def read_log(path: Path, params: Params) -> JobLog:
     raise _unknown(file, tables)
 
 
+def _format(name: str, registry: Registry) -> TraceFormat:
+    """A plug-in's format comes back checked, with a reader whose failures name the plug-in."""
+    formats = registry.formats
+    found: TraceFormat = formats[name]
+    if not formats.source(name):
+        return found
+
+    def refuse(cause: str) -> InputError:
+        return InputError(f"{formats.source(name)}: the format {name} {cause}")
+
+    if not isinstance(found, TableFormat | FileFormat):
+        raise refuse("should be a TableFormat or a FileFormat")
+    unchecked: Callable[[Any, Params], Any] = found.read
+
+    def read(source: Table | TextFile, params: Params) -> Any:
+        with formats.running(name):
+            given = unchecked(source, params)
+            if isinstance(given, JobLog) or (given is None and isinstance(found, FileFormat)):
+                return given
+            if not isinstance(given, Iterable):
+                raise refuse(f"gave {excerpt(given)}, not job specs")
+            specs = list(given)
+        for spec in specs:
+            if cause := why_not_a_spec(spec, registry.kinds):
+                raise refuse(f"gave {cause}")
+        return specs
+
+    if isinstance(found, FileFormat):
+        return replace(found, read=read)
+    if cause := why_not_columns(found.columns):
+        raise refuse(f"has columns that {cause}")
+    return replace(found, read=read, columns=frozenset(found.columns))
+
+
 def _read_table(found: TableFormat, table: Table, params: Params) -> JobLog:
     for column, count in Counter(table.columns).items():
         if column and count > 1:
@@ -71,12 +114,48 @@ def _read_table(found: TableFormat, table: Table, params: Params) -> JobLog:
     log, read = table.log, found.read(table, params)
     log.format = found.name
     if not isinstance(read, JobLog):
-        log.time_unit = table.settings.time_unit or "s"
-        lines, seconds = table.row_lines, scaler(log.time_unit)
-        for number, spec in enumerate(read):
-            spec["submit"] = seconds(spec["submit"])
-            log.add_spec(lines[number] if len(lines) == len(read) else 0, spec)
+        _add_specs(log, read, table.row_lines, table.settings)
     return log
+
+
+def _read_file(found: FileFormat, file: TextFile, params: Params) -> JobLog | None:
+    read = found.read(file, params)
+    if read is None or isinstance(read, JobLog):
+        return read
+    log = JobLog(file.path)
+    log.rows = len(read)
+    _add_specs(log, read, [], params.section(TraceParams))
+    return log
+
+
+def _add_specs(
+    log: JobLog, specs: Sequence[JobSpec], lines: list[int], settings: TraceParams
+) -> None:
+    """Split each spec as the built-in readers do, so that `[trace]` applies to it in full."""
+    log.time_unit = settings.time_unit or "s"
+    seconds, length = scaler(log.time_unit), scaler(settings.duration_unit or log.time_unit)
+    for number, spec in enumerate(specs):
+        line = lines[number] if len(lines) == len(specs) else 0
+        spec["submit"] = seconds(spec["submit"])
+        if spec["kind"] != "rigid":
+            log.add_spec(line, spec)
+            continue
+        rest: Data = dict(spec)
+        labels = labelled(**{field: rest.pop(field, "") for field in LABEL_FIELDS})
+        if after := rest.pop("after", None):
+            labels["after"], log.linked = "|".join(after), True
+        name, submit, duration = rest.pop("id"), rest.pop("submit"), length(rest.pop("duration"))
+        extras = {
+            argument: convert(value)
+            for argument, field, convert in (
+                ("start", "recorded_start", seconds),
+                ("eligible", "eligible", seconds),
+                ("estimate", "estimate", length),
+                ("priority", "priority", float),
+            )
+            if (value := rest.pop(field, None)) is not None
+        }
+        log.add(line, name, submit, duration, rigid_request(**rest), labels, **extras)
 
 
 def _read_mapped(file: TextFile, params: Params) -> JobLog:

@@ -299,5 +299,5 @@ class TableFormat(TraceFormat):
 class FileFormat(TraceFormat):
     """A format that no set of column names tells."""
 
-    read: Callable[[TextFile, Params], JobLog | None]
-    """Gives None for a file of another format."""
+    read: Callable[[TextFile, Params], Sequence[JobSpec] | JobLog | None]
+    """Gives the file's jobs, or None for a file of another format. Any file may be offered."""

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,11 +13,14 @@ from emulator.support.data import Data
 
 _FOLDER_KEYS = (".profile", ".profiles", ".trace")
 """Any other folder, such as one that a policy logs to, is no input."""
+_REFERENCE = re.compile(r"(?P<module>[\w.]+):[\w.]+")
+"""A plug-in may register a part as `"module:name"`, in place of importing it."""
 
 
 def input_files(tables: Data) -> list[Path]:
     """In resolved params, every path is absolute."""
-    files = list(_policy_files(tables["scheduler"]["policy"]))
+    sources = [tables["scheduler"]["policy"].rpartition(":")[0], *tables.get("plugins", ())]
+    files = [file for source in sources for file in _code_files(source)]
     for key, value in flatten(tables, lists=True).items():
         for text in value if isinstance(value, list) else [value]:
             if not isinstance(text, str) or not os.path.isabs(text):
@@ -53,9 +57,8 @@ def _mapped(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def _policy_files(policy: str) -> Iterable[Path]:
-    """A user's policy, and the modules beside it that it imports."""
-    source = policy.rpartition(":")[0]
+def _code_files(source: str) -> Iterable[Path]:
+    """A user's file or module, and the modules beside it that it imports."""
     if source.endswith(".py"):
         folder, pending = Path(source).parent, [Path(source)]
     else:
@@ -83,3 +86,7 @@ def _imported_names(file: Path) -> Iterator[str]:
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 yield node.module
+            elif isinstance(node, ast.Constant) and (
+                match := _REFERENCE.fullmatch(str(node.value))
+            ):
+                yield match["module"]

@@ -1,5 +1,6 @@
 """The project's own CSV, which may mix kinds of job."""
 
+from collections.abc import Mapping
 from typing import cast
 
 from emulator.config.schema import Params
@@ -28,7 +29,7 @@ def read(table: Table, params: Params) -> JobLog:
     def request(row: Row) -> Request:
         kind = _kind(row, kinds, possible)
         if kind not in readers:
-            readers[kind] = kinds[kind].reader(params)
+            readers[kind] = _reader(kind, params)
         if kind == "rigid":
             row.required("duration")
         return cast(Request, {"kind": kind, **readers[kind](row)})
@@ -44,6 +45,18 @@ def read(table: Table, params: Params) -> JobLog:
     if unused := [excerpt(column) for column in table.columns if column and column not in used]:
         log.note(f"ignored the columns {', '.join(unused)}")
     return log
+
+
+def _reader(kind: str, params: Params) -> RowReader:
+    columns = params.registry.columns
+    with columns.running(kind):
+        read_row: RowReader = columns[kind].reader(params)
+
+    def guarded(row: Row) -> Mapping[str, object]:
+        with columns.running(kind):
+            return {**read_row(row)}
+
+    return guarded if columns.source(kind) else read_row
 
 
 def _refuse_repeats(log: JobLog) -> None:
@@ -73,7 +86,8 @@ def _possible_kinds(table: Table, kinds: dict[str, Columns]) -> list[str]:
 
 
 def _kind(row: Row, kinds: dict[str, Columns], possible: list[str]) -> str:
-    if named := row.text("kind").lower():
+    if text := row.text("kind"):
+        named = text if text in kinds else text.lower()
         if named not in kinds:
             raise row.error(f"unknown kind {excerpt(named)}; {suggest(named, kinds)}")
         return named
