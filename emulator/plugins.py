@@ -69,16 +69,17 @@ class Group:
         """
         self._name, self._noun, self._base = name, noun, base
         self._instances, self._check = instances, check
-        self._files: dict[str, str] = {}
         self.added: dict[str, object] = {}
         """The parts that are not from an installed package."""
+        self.files: dict[str, str] = {}
+        """For those of them that a user's file has added, that file."""
 
     def add(self, name: str, part: object) -> None:
         """Register a part, or a reference `"module:name"` to one."""
         if not isinstance(name, str) or not name:
             raise InputError(f"add takes a name and then the {self._noun}, not {excerpt(name)}")
         if name in self.added:
-            owner = f", in {self._files[name]}" if name in self._files else ""
+            owner = f", in {self.files[name]}" if name in self.files else ""
             raise InputError(f"there is a {self._noun} called {excerpt(name)} already{owner}")
         self.added[name] = part
 
@@ -112,7 +113,7 @@ class Group:
     def source(self, name: str) -> str | None:
         """The file or the package that a part comes from, or None if it is built in."""
         if name in self.added:
-            return self._files.get(name)
+            return self.files.get(name)
         return self._installed()[name][0].source
 
     def blaming(self, name: str) -> AbstractContextManager[None]:
@@ -135,7 +136,7 @@ class Group:
 
     def _refuse_rivals(self, name: str) -> None:
         """A user's file may stand in for an installed part, as while working on its package."""
-        if name in self._files:
+        if name in self.files:
             return
         sources = ["the emulator itself"] if name in self.added else []
         sources += [point.source for point in self._installed().get(name, ())]
@@ -154,12 +155,6 @@ class Group:
             raise InputError(f"{what} should define {', '.join(sorted(part.__abstractmethods__))}")
         if self._check:
             self._check(name, part)
-
-    def _adopt(self, known: int, file: str) -> None:
-        """Import and check the parts after the first `known`, which come from a user's file."""
-        for name in list(self.added)[known:]:
-            self._files[name] = file
-            self.added[name] = self[name]
 
 
 class Registry:
@@ -196,11 +191,15 @@ class Registry:
         """What `emulator train` runs, by the name of the policy whose model it trains."""
 
     def _add_file(self, file: str, register: Callable[["Registry"], object]) -> None:
+        """Call a file's `register`, then import and check what it has added."""
         known = {group: len(group.added) for group in vars(self).values()}
         with _prefixed(file), users_code("its register", InputError):
             register(self)
-        for group, count in known.items():
-            group._adopt(count, file)
+        new = [(group, name) for group in known for name in list(group.added)[known[group] :]]
+        for group, name in new:
+            group.files[name] = file
+        for group, name in new:
+            group.added[name] = group[name]
 
     def _check_service(self, name: str, service: Any) -> None:
         if issubclass(service, resolve_name("emulator.engine.kind:Kind")):
