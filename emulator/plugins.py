@@ -112,7 +112,7 @@ class Group:
 
     def source(self, name: str) -> str | None:
         """The file or the package that a part comes from, or None if it is built in."""
-        if name in self.added:
+        if name in self.added or name not in self:
             return self.files.get(name)
         return self._installed()[name][0].source
 

@@ -85,6 +85,7 @@ _CALLERS = (
     os.path.join("emulator", "plugins.py"),
     os.path.join("emulator", "policies", "registry.py"),
     os.path.join("emulator", "components", "scheduler.py"),
+    os.path.join("emulator", "engine", "world.py"),
     os.path.join("emulator", "runtime", "inputs.py"),
     os.path.join("emulator", "traces", "recognition.py"),
     os.path.join("emulator", "traces", "formats", "project.py"),
