@@ -30,6 +30,7 @@ class Result:
 
     def __init__(self, folder: Path, summary: Data | None = None, stats_name: str = STATS) -> None:
         self.folder = folder.resolve()
+        """The run folder, as an absolute path."""
         self._stats_file = self.folder / stats_name
         if summary is not None:
             self.summary = summary
@@ -56,14 +57,17 @@ class Result:
 
     @cached_property
     def params(self) -> Data:
+        """`params.toml`: the params as the run used them, with every default filled in."""
         return reading.read_toml(self.folder / PARAMS)
 
     @cached_property
     def jobs(self) -> "pd.DataFrame":
+        """`jobs.csv`: a row for each job that has ended, or was unfinished when the run did."""
         return self.table(JOBS, JOB_COLUMNS)
 
     @cached_property
     def allocations(self) -> "pd.DataFrame":
+        """`allocations.csv`: a row for each change to a job's placement."""
         return self.table(ALLOCATIONS, ALLOCATION_COLUMNS)
 
     @cached_property
@@ -201,8 +205,11 @@ def run(
 ) -> Result:
     """Run to the end, into `out` or a new folder under `logs/`.
 
-    Raises `InputError` before anything is written. `RunError` and `KeyboardInterrupt` come once
-    the outputs so far are.
+    `params` is a path, the name of a shipped file, or a dict of tables. `overrides` maps dotted
+    keys to values, as in `{"cluster.nodes": 16}`, or lists `KEY=VALUE` strings.
+
+    Raises `InputError` before anything is written. `RunError` and `KeyboardInterrupt` come once the
+    outputs so far are.
     """
     from emulator.runtime.launch import Launch
     from emulator.runtime.setup import Setup, load_params

@@ -10,17 +10,24 @@ Placer = Callable[[Ledger, Shape, Role, int], Placement | None]
 
 
 def first_fit(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
-    """Fill nodes in index order."""
+    """A placer that fills nodes in index order.
+
+    Like every placer, it is passed to `Plan.place`. It gives a placement for `count` tasks of one
+    role, or None if they do not fit.
+    """
     return _fill(ledger, shape, role, count, _by_index(ledger, role))
 
 
 def emptiest_first(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
-    """Take all that fits from the node with the most free, then from the next."""
+    """A placer that takes all that fits from the node with the most free, then from the next."""
     return _fill(ledger, shape, role, count, _by_most_free(ledger, role))
 
 
 def best_fit(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
-    """Use the tightest node that holds all tasks; failing that, fill the emptiest and repeat."""
+    """A placer that uses the tightest node that holds all tasks.
+
+    If no node does, it fills the emptiest and tries again with the rest.
+    """
     node: int | None
     if shape.plain and shape.sole_amount == UNIT and count < TOP_LEVEL and not ledger.taken_whole:
         # In the commonest case a task takes one whole unit, so a node's level says whether all fit.
@@ -48,7 +55,7 @@ def best_fit(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement 
 
 
 def spread(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
-    """Give each task in turn to the node with room for the most."""
+    """A placer that gives each task in turn to the node with room for the most."""
     rooms: list[tuple[int, int]] = []
     for node in _by_most_free(ledger, role):
         if (room := ledger.room(node, shape, role)) > 0:

@@ -12,7 +12,11 @@ from emulator.support.errors import suggest
 
 
 def setting(default: Any, meaning: str, unit: str = "", **limits: Any) -> Any:
-    """Declare a key. `...` as the default makes it required; `limits` are pydantic's."""
+    """Declare a key of a table, with the meaning and the unit that the reference shows.
+
+    `...` as the default makes it required. `limits` are those of pydantic's `Field`, such as
+    `ge=0`.
+    """
     return Field(default, description=meaning, json_schema_extra={"unit": unit}, **limits)
 
 
@@ -22,7 +26,10 @@ def key_error(key: str, cause: str) -> PydanticCustomError:
 
 
 class Section(BaseModel):
-    """A table of settings: no unknown keys, no coercion, no infinities."""
+    """A table of settings: no unknown keys, no coercion, no infinities.
+
+    Subclass it, and declare each key as an annotated attribute whose value is a `setting`.
+    """
 
     model_config = ConfigDict(
         strict=True, extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True
@@ -68,4 +75,6 @@ def absolute_path(path: str, info: ValidationInfo) -> str:
 
 
 FilePath = Annotated[str, AfterValidator(absolute_path)]
-"""Relative to the params file, or to the working directory when given by `--set`."""
+"""The type of a key that names a file. It is made absolute: from the params file's folder, or from
+the working directory when given by `--set`.
+"""

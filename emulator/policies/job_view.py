@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class JobView:
+    """A job as a scheduler sees it. The view keeps one object up to date for the job's life."""
+
     __slots__ = ("_view", "fields", "id", "order", "placement", "shape")
 
     def __init__(self, view: "View", fields: JobDescription, shape: Shape) -> None:
@@ -19,24 +21,30 @@ class JobView:
         self.fields = cast(Data, fields)
         """The job as the protocol describes it, with whatever its kind adds."""
         self.shape = shape
+        """What it asks for. Jobs that ask for the same share one `Shape`."""
         self.id = fields["id"]
+        """Its name, which is unique in the run."""
         self.order = fields["order"]
         """Its position among all submissions, which breaks ties."""
         self.placement: Placement = ()
+        """Its `(node, role, count)` entries; empty while it waits."""
 
     def __repr__(self) -> str:
         return f"<{self.kind} job {self.id}>"
 
     @property
     def kind(self) -> str:
+        """The name of its kind, such as `rigid`."""
         return str(self.fields["kind"])
 
     @property
     def submitted(self) -> float:
+        """When it was submitted."""
         return float(self.fields["submitted"])
 
     @property
     def roles(self) -> dict[str, Role]:
+        """Its sorts of task by name, each with `demand`, `requested`, `min` and `max`."""
         return self.shape.roles
 
     @property
@@ -46,10 +54,12 @@ class JobView:
 
     @property
     def tenant(self) -> str:
+        """The team or account that it belongs to."""
         return str(self.fields["tenant"])
 
     @property
     def priority(self) -> float:
+        """The priority that its workload gives it. Higher is more urgent."""
         return float(self.fields["priority"])
 
     @property
@@ -60,10 +70,12 @@ class JobView:
 
     @property
     def restart_delay(self) -> float:
+        """The seconds that it loses at each placement but its first."""
         return float(self.fields["restart_delay"])
 
     @property
     def restarts(self) -> int:
+        """How often it has been placed again after its first start."""
         return int(self._measured("restarts"))
 
     @property
@@ -74,7 +86,7 @@ class JobView:
 
     @property
     def observed(self) -> Data:
-        """Its kind's measurements."""
+        """Its kind's measurements, by name. A policy that sets `observe = False` gets none."""
         observed: Data = self._measured("observed")
         return observed
 
@@ -90,6 +102,7 @@ class JobView:
 
     @property
     def truth(self) -> Data:
+        """What no real scheduler knows, such as `duration`. It needs `oracle = True`."""
         if "truth" not in self.fields:
             raise AttributeError("only a policy that sets `oracle = True` sees a job's truth")
         truth: Data = self.fields["truth"]

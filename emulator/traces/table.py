@@ -63,6 +63,8 @@ def headers(file: TextFile, delimiters: str = DELIMITERS) -> Iterator[tuple[int,
 
 
 class Table:
+    """A delimited file whose header has been found. `columns` has its names, in lower case."""
+
     def __init__(
         self,
         path: Path,
@@ -76,8 +78,10 @@ class Table:
         self.path, self._body, self.delimiter = path, body, delimiter
         self.columns, self.header_line = columns, header_line
         self.settings = settings or TraceParams.model_construct()
+        """The `[trace]` table of the params."""
         self.log = JobLog(path)
         self.notes = self.log.notes
+        """What the user will be told about the file. A reader may append to it."""
         self.dates = Dates(self.settings, self.lines)
         self.row_lines: list[int] = []
         """The line of each row that `rows` has given and that was not dropped."""
@@ -92,6 +96,7 @@ class Table:
         return islice(self._body.lines(keep_ends=True), self.header_line, None)
 
     def error(self, cause: str) -> InputError:
+        """An error to raise about the whole table. It names the file and the header's line."""
         return InputError(f"{self.path}: line {max(self.header_line, 1)}: {cause}")
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
@@ -124,7 +129,7 @@ class Table:
         return row
 
     def rows(self) -> Iterator["Row"]:
-        """The rows that are not empty."""
+        """The rows that are neither empty nor a repeat of the header."""
         self.log.rows, self.row_lines = 0, []
         for line, cells in self.records():
             self.log.rows += 1
@@ -140,7 +145,7 @@ class Table:
         )
 
     def drop(self, row: "Row", reason: str) -> None:
-        """Leave out the row that `rows` gave last. The user is told."""
+        """Leave out the row that `rows` gave last. The user is told how many had each reason."""
         self.row_lines.pop()
         self.log.drop(reason, row.line)
 
@@ -188,12 +193,15 @@ def named_table(file: TextFile, settings: TraceParams) -> Table:
 
 
 class Row:
+    """One row of a table. A bad cell raises `InputError`, with the file and the line."""
+
     __slots__ = ("cells", "line", "table")
 
     def __init__(self, table: Table, line: int, cells: dict[str, str]) -> None:
         self.table, self.line, self.cells = table, line, cells
 
     def error(self, cause: str) -> InputError:
+        """An error to raise about this row. It names the file and the line."""
         return InputError(f"{self.table.path}: line {self.line}: {cause}")
 
     def text(self, column: str) -> str:
@@ -206,11 +214,13 @@ class Row:
         return BadRow(self.error(f"{shown} {cause}"), f"{column} {cause}")
 
     def required(self, column: str) -> str:
+        """The cell's text, which must not be empty."""
         if text := self.text(column):
             return text
         raise self.bad_cell(column, "is missing")
 
     def number(self, column: str, *, signed: bool = False, largest: float = LARGEST) -> float:
+        """The cell as a finite number, which may be negative only if `signed`."""
         text, comma = self.required(column), self.table.decimal_comma
         if _GROUPED.fullmatch(text) and ("," in text) != comma:
             raise self.error(f"{column} {excerpt(text)} is ambiguous; drop any thousands separator")
@@ -229,19 +239,21 @@ class Row:
         return value
 
     def whole(self, column: str) -> int:
+        """The cell as a whole number, from 0 up."""
         value = self.number(column)
         if not value.is_integer():
             raise self.bad_cell(column, "is not a whole number")
         return int(value)
 
     def flag(self, column: str) -> bool:
+        """The cell as true (`1`, `true`, `yes`) or false (`0`, `false`, `no`, empty)."""
         text = self.text(column).lower()
         if text not in ("", "0", "1", "false", "true", "no", "yes"):
             raise self.error(f"{column} {excerpt(text)} should be true or false")
         return text in ("1", "true", "yes")
 
     def date(self, column: str) -> float:
-        """Seconds since 1970."""
+        """The cell as a date, in seconds since 1970."""
         text = self.required(column)
         try:
             return self.table.dates.read(text)
@@ -285,10 +297,10 @@ class TraceFormat:
 
 @dataclass(frozen=True)
 class TableFormat(TraceFormat):
-    """A format that is told by the names in its header."""
+    """A format that is told by the names in its header: `TableFormat(name, columns, read)`."""
 
     columns: frozenset[str]
-    """The columns by which it is recognised. Of several that match, the one with most wins."""
+    """The names that tell it, in lower case. Of the formats that match, the one with most wins."""
     read: Callable[[Table, Params], Sequence[JobSpec] | JobLog]
     """Gives a spec for each row that it did not drop, or fills the table's `log`."""
     remedy: str = ""
@@ -297,7 +309,11 @@ class TableFormat(TraceFormat):
 
 @dataclass(frozen=True)
 class FileFormat(TraceFormat):
-    """A format that no set of column names tells."""
+    """A format that no set of column names tells: `FileFormat(name, read)`.
+
+    Its reader gets a `TextFile`, with the `path`, the first lines in `head`, and all from
+    `lines()`.
+    """
 
     read: Callable[[TextFile, Params], Sequence[JobSpec] | JobLog | None]
     """Gives the file's jobs, or None for a file of another format. Any file may be offered."""
