@@ -237,14 +237,15 @@ def test_every_transport_and_an_attached_policy_agree(eventful):
 
 
 def test_invariants_hold_under_faults_and_quotas(eventful):
-    emulation, most = Emulation(STREAMING, eventful), 0
+    emulation, held = Emulation(STREAMING, eventful), 0
     assert_sound(emulation.fork())
     while emulation.next_decision() is not None:
         emulation.world.validate()
         jobs = emulation.world.jobs.values()
-        most = max(most, sum(job.gpus for job in jobs))
+        assert sum(job.gpus for job in jobs) <= eventful["quotas.default"]
+        held += sum(not job.visible for job in jobs)
         emulation.decide()
-    assert most == 4
+    assert held > 0
     assert sum(job["restarts"] for job in emulation.records.jobs) > 0
 
 
@@ -389,7 +390,9 @@ def test_reading_a_run_imports_no_plug_in(copied):
 def test_explaining_a_branch_imports_no_plug_in_of_its_trunk(copied):
     mark = marking("mine/billing.py")
     trunk = run("demo", {**SHORT, "plugins": "mine/billing.py"}).folder
-    output("resume", trunk, "--at", 600, "--set", "plugins=[]", "--out", "branch")
+    output("resume", trunk, "--at", 600, "--out", "branch")
+    # A folder from elsewhere may name the file only in the trunk's params, which are in run.json.
+    edit("branch/params.toml", f'"{Path("mine/billing.py").resolve()}",', "")
     mark.unlink()
     Path("branch/summary.json").unlink()
     assert command("explain", "branch", "a-job-with-no-row").returncode == 2
