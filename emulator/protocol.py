@@ -26,17 +26,27 @@ class JobSpec(TypedDict):
     """A job as a workload gives it. Each kind extends this with fields of its own."""
 
     id: str
+    """Unique in the workload."""
     kind: str
+    """The name under which its kind is registered."""
     submit: float
+    """When it arrives."""
     tenant: NotRequired[str]
+    """The team or account that it belongs to."""
     user: NotRequired[str]
+    """Who submitted it."""
     partition: NotRequired[str]
+    """The queue that it was submitted to."""
     state: NotRequired[str]
     """How the job really ended, where a trace says so."""
     priority: NotRequired[float]
+    """Higher is more urgent."""
     estimate: NotRequired[float]
+    """The run time that its owner declares."""
     eligible: NotRequired[float]
+    """The time before which it may not start."""
     after: NotRequired[list[str]]
+    """The ids of the jobs that must complete before it may start."""
 
 
 # Nodes and jobs.

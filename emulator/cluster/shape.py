@@ -99,10 +99,13 @@ class Shape:
         resources: Sequence[str],
     ) -> None:
         self.id = number
+        """Its number among the shapes of the run."""
         self.description = roles
         self.constraints = Constraints(constraints)
         self.roles = {name: Role(name, role, resources) for name, role in roles.items()}
+        """Its sorts of task by name, each with `demand`, `requested`, `min` and `max`."""
         self.exclusive = self.constraints.exclusive
+        """Whether it needs its nodes to itself."""
         self.shares_gpus = not self.exclusive and any(r.gpu_share for r in self.roles.values())
         self.plain = not (
             self.constraints
@@ -118,6 +121,7 @@ class Shape:
         self.sole_role = first if self.sole_resource and first.requested and not others else None
         """Set if, besides, there is just this role."""
         self.gpus: float = sum(role.gpu * role.requested for role in self.roles.values())
+        """The GPUs of all its tasks, at the requested size."""
         self.totals: dict[str, int] = {}
         """Millionths of each limited resource at the requested size."""
         for each in self.roles.values():

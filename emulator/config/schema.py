@@ -169,6 +169,7 @@ class Params(PluginParams):
         return model()
 
     def error(self, key: str, cause: str) -> InputError:
+        """An error to raise about a dotted key. It names the file that set the key."""
         return InputError(f"{self._origin.locate(key)}: {cause}")
 
     def resolved(self) -> Data:

@@ -51,29 +51,46 @@ class Job:
 
     def __init__(self, spec: JobSpec, kind: "Kind[Any]", shape: Shape, work: float) -> None:
         self.spec = spec
+        """The job as its workload gave it. Nobody may change it."""
         self.kind = kind
+        """The `Kind` that created it."""
         self.shape = shape
+        """What it asks for."""
         self.work = work
+        """How much there is to do, in a unit of its kind's choice."""
         self.id: str = spec["id"]
+        """Its name, which is unique in the run."""
         self.submitted: float = spec["submit"]
+        """When it was submitted."""
         self.order = 0
         """Its position among all submissions."""
         self.state: JobState = NEW
+        """Where it is in its life. Only the world changes this."""
         self.hold: Hold | None = None
         """Who keeps it from the scheduler. Only the `Census` changes this and `state`."""
         self.placement: Placement = ()
+        """Its `(node, role, count)` entries; empty while it waits."""
         self.tasks = 0
+        """How many tasks its placement has."""
         self.gpus = self.cpus = 0.0
+        """What its placement holds."""
         self.started: float | None = None
+        """When it was first placed."""
         self.placed_at: float | None = None
+        """When it got its present placement."""
         self.restarts = 0
+        """How often it has been placed again after its first start."""
         self.timer = 0
         self.rate = 0.0
+        """The work that it does in a second. `World.set_rate` changes it."""
         self.since: float = self.submitted
         """The time up to which `done` and the totals below are counted."""
         self.done: float = 0.0
+        """The work done by `since`."""
         self.wait = self.stall_time = self.run_time = 0.0
+        """Its seconds with no placement, placed at a rate of 0, and advancing."""
         self.gpu_seconds = self.stalled_gpu_seconds = self.cpu_seconds = 0.0
+        """What it has held: GPUs in all, GPUs at a rate of 0, and cores."""
 
     @property
     def visible(self) -> bool:

@@ -15,6 +15,8 @@ COMPLETED, REJECTED, UNFINISHED = "completed", "rejected", "unfinished"
 
 
 class JobState(IntEnum):
+    """Where a job is in its life."""
+
     NEW = 0
     """The services are hearing of its arrival."""
     HELD = 1
@@ -24,9 +26,11 @@ class JobState(IntEnum):
     STARTING = 3
     """It is placed, and sits out a start or restart delay."""
     RUNNING = 4
+    """It is placed, and advances."""
     STALLED = 5
     """It is placed, and its rate is 0."""
     ENDED = 6
+    """It has left the cluster, with whatever status."""
 
 
 NEW, HELD, QUEUED, STARTING, RUNNING, STALLED, ENDED = JobState

@@ -37,6 +37,7 @@ class Service(Stateful):
     """
 
     name: ClassVar[str] = ""
+    """The name under which it is registered, and under which a checkpoint holds its state."""
     order: ClassVar[int] = 100
     """Hooks are called on the kinds, then on the services from the lowest `order` up."""
     columns: tuple[str, ...] = ()
@@ -50,6 +51,7 @@ class Service(Stateful):
 
     def __init__(self, world: "World") -> None:
         self.world = world
+        """The run that it takes part in."""
 
     @classmethod
     def wanted(cls, params: Params, fields: Set[str]) -> bool:

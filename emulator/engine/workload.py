@@ -14,14 +14,18 @@ FRACTIONS = "gpu_fractions"
 
 @dataclass
 class Workload:
+    """A run's jobs. `Workload.of` makes one from a list; the constructor takes a stream."""
+
     jobs: Callable[[], Iterator[JobSpec]]
     """Each call yields the same specs again, in order of `submit`. Nobody may change a spec."""
     count: int
     """How many jobs are reported on. Any that follow them only keep the cluster loaded."""
     kinds: tuple[str, ...]
+    """The names of the kinds that its jobs have."""
     fields: frozenset[str] = frozenset()
     """The optional fields that some of the specs have."""
     arrival: str = "trace"
+    """A word for its arrival process, for `exp-stats.txt`."""
     distribution: str = "trace"
     """With `arrival`, a word for `exp-stats.txt`."""
     trace_hash: str | None = None

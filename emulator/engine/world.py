@@ -59,12 +59,17 @@ class World:
     ) -> None:
         """The workload closes with its first `reported` jobs. Later ones only load the cluster."""
         self.params = params
+        """The run's params."""
         self.start_delay = params.cluster.start_delay
+        """The seconds that a job loses at its first placement."""
         self.restart_delay = params.cluster.restart_delay
+        """The seconds that a job loses at each later one, unless its kind says otherwise."""
         self._most_nodes = params.cluster.max_nodes or params.cluster.size
         self.now = 0.0
+        """The present time."""
         self.ledger = Ledger(nodes)
         self.nodes = self.ledger.nodes
+        """Every node by its id, whether or not it is up."""
         self.shapes = Shapes(self.nodes)
         self.timers = Timers()
         self.changes = PendingChanges(self.ledger, params.scheduler.options, self._hidden_jobs_on)
@@ -89,11 +94,13 @@ class World:
         self._touched_nodes: set[int] = set()
 
         self.services: dict[str, Service] = {}
+        """The run's kinds and services by name, in the order in which their hooks are called."""
         for service in services:
             self.services[service.name] = service(self)
         self.kinds: dict[str, Kind[Any]] = {
             name: service for name, service in self.services.items() if isinstance(service, Kind)
         }
+        """The run's kinds by name."""
         self.changes.annotators = self.hooks("annotate")
         self._screens = self.hooks("arrival_rejection_reason")
         self._on_submitted = self.hooks("job_submitted")

@@ -21,7 +21,9 @@ class Decision:
     allocate: Allocate = field(default_factory=dict)
     """Job id to `{"placement": ...}` and what the job's kind allows."""
     wake_at: float | None = None
+    """A time at which to be asked again, whatever the policy's triggers."""
     resize: int | None = None
+    """The number of nodes that the cluster should have."""
     log: list[Data] | None = None
     """Entries for `run.log`, each with an `event`."""
     counters: dict[str, float] | None = None

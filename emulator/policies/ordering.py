@@ -20,13 +20,13 @@ def by_submission(job: JobView) -> float:
 
 @fixed_key
 def by_duration(job: JobView) -> float:
-    """The shortest first. Only an oracle can use it."""
+    """The shortest first. It needs `oracle = True`."""
     return float(job.truth["duration"])
 
 
 @fixed_while_waiting
 def by_remaining_time(job: JobView) -> float:
-    """The least time left first. Only an oracle can use it."""
+    """The least time left first. It needs `oracle = True`."""
     return float(job.truth["duration"]) - job.progress
 
 

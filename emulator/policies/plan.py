@@ -29,6 +29,7 @@ class Plan:
         """For each node that the plan switches on or off, whether it was in the cluster."""
 
     def placement(self, job: JobView) -> Placement:
+        """Where the job is in this plan; empty if it would wait."""
         return self.booked.get(job, job.placement)
 
     def free(self, resource: str = "gpu", node: int | None = None) -> float:
@@ -136,6 +137,7 @@ class Plan:
             self.ledger.set_member(node, node < nodes)
 
     def decision(self, wake_at: float | None = None) -> Decision:
+        """The plan's changes, for `decide` to return. `wake_at` asks for a round at that time."""
         allocate: Allocate = {}
         extras = self._extras
         for job, placement in self.booked.items():

@@ -49,10 +49,12 @@ class Policy(ABC):
     kinds: ClassVar[Collection[str] | None] = None
     """The kinds of job that it can schedule; None for any."""
     Options: ClassVar[type[PolicyOptions]] = AnyOptions
+    """The class that declares and checks its `[scheduler.options]`."""
 
     options: Any
     """An instance of `Options`."""
     seed: int
+    """Derived from the run's seed, for any random generator of its own."""
     random: Random
     """Seeded from the run's seed, and saved in snapshots."""
 
@@ -63,7 +65,8 @@ class Policy(ABC):
         """
 
     @abstractmethod
-    def decide(self, view: View) -> Decision: ...
+    def decide(self, view: View) -> Decision:
+        """Answer one round, usually with `view.plan()` and then the plan's `decision()`."""
 
     def snapshot(self) -> Data | None:
         """What it remembers, as plain data. With None, it is rebuilt by running it again."""

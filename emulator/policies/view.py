@@ -41,17 +41,22 @@ class View:
 
     def __init__(self, now: float, welcome: ClusterState) -> None:
         self.now = now
+        """The time of this round."""
         self.slot = welcome["slot"]
         """The length of a timeslot in seconds."""
         self.start_delay: float = welcome["start_delay"]
+        """The seconds between a job's first placement and the start of its work."""
         self.max_nodes: int | None = welcome["max_nodes"]
         """The size up to which a plan may resize the cluster, if the params give one."""
         self.ledger = Ledger([Node.from_description(_whole(node)) for node in welcome["nodes"]])
         self.arrived: list[JobView] = []
+        """The jobs that are new since the last round."""
         self.finished: list[JobView] = []
         """The jobs that completed since the last round, at the times in `finished_at`."""
         self.finished_at: Sequence[float] = ()
+        """When each of `finished` ended."""
         self.updated: list[JobView] = []
+        """The jobs whose measurements or placement the cluster has changed since the last round."""
         self.refusals: Sequence[Reason] = ()
         """Why the last decision was refused, if it was."""
         self._jobs: dict[str, JobView] = {}
@@ -75,10 +80,12 @@ class View:
 
     @property
     def nodes(self) -> Sequence[Node]:
+        """Every node by its id, whether or not it is up."""
         return self.ledger.nodes
 
     @property
     def by_id(self) -> Mapping[str, JobView]:
+        """The active jobs by their ids."""
         return self._jobs
 
     @property
@@ -104,9 +111,11 @@ class View:
 
     @property
     def at_slot_boundary(self) -> bool:
+        """Whether a timeslot begins now."""
         return round(self.now / self.slot) * self.slot == self.now
 
     def capacity(self, resource: str = "gpu") -> float:
+        """How much of a resource the cluster has, whether free or in use."""
         return self.ledger.capacity(resource)
 
     def plan(self) -> Plan:
@@ -129,6 +138,7 @@ class View:
 
     @property
     def tenant_use(self) -> TenantUse:
+        """What each tenant's jobs hold. It is kept up to date from its first use."""
         if self._tenant_use is None:
             self._tenant_use = TenantUse(self.ledger)
             for job in self._jobs.values():

@@ -40,6 +40,9 @@ class Emulation:
             given = policy if policy is None or isinstance(policy, type) else type(policy)
             params = Setup.of(load_params(params, overrides), workload, given)
         self.setup = setup = params
+        """Its checked inputs. Another `Emulation` can be built from them without reading them
+        again.
+        """
         if setup.params.scheduler.sync != "lockstep":
             raise setup.params.error("scheduler.sync", 'stepping needs "lockstep"')
         self.records = MemorySink()
@@ -56,6 +59,7 @@ class Emulation:
 
     @property
     def policy(self) -> Policy:
+        """The started policy, which `decide` asks when it is given no decision."""
         return self._scheduler.policy
 
     @property

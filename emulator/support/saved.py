@@ -18,8 +18,11 @@ class Converted(NamedTuple):
     """An attribute that is no plain data, or does not come back from msgpack as it was."""
 
     attribute: str
+    """The attribute's name."""
     load: Callable[[Any], Any]
+    """From the saved value to the attribute's."""
     dump: Callable[[Any], Any] = _unchanged
+    """From the attribute's value to plain data."""
 
 
 class Nested(NamedTuple):
@@ -33,6 +36,8 @@ Field = str | Converted | Nested | list["Field"]
 
 
 class Saved:
+    """Which attributes a checkpoint holds, as in `saved = Saved(total="_total")`."""
+
     def __init__(self, *, by_hand: str = "", rebuilt: str = "", **fields: Field) -> None:
         """Each other argument is a key of the checkpoint, with its field.
 

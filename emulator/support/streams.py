@@ -11,6 +11,7 @@ def derive_seed(seed: int, name: str) -> int:
 
 
 def stream(seed: int, name: str) -> Random:
+    """A random generator that depends only on the seed and the name."""
     return Random(f"{seed}/{name}")
 
 

@@ -25,8 +25,12 @@ class RigidRequest(TypedDict, total=False):
 
 
 class RigidSpec(JobSpec, RigidRequest):
+    """A rigid job: a `JobSpec` with `gpus`, and any other of its columns in the project's CSV."""
+
     duration: float
+    """Its run time on nodes of speed 1."""
     recorded_start: NotRequired[float]
+    """When it really started, on the same clock as `submit`."""
 
 
 def total_of(request: RigidRequest, resource: str) -> float:
