@@ -77,7 +77,7 @@ def read_params(source: ParamsSource, overrides: Overrides = None) -> Params:
         tables, places = read_python_params(path, given, known, notes)
         origin = PythonOrigin(str(path), path.parent, *overridden, places)
     else:
-        tables, origin = _read_toml(path), Origin(str(path), path.parent, *overridden)
+        tables, origin = read_toml(path), Origin(str(path), path.parent, *overridden)
     _apply(changes, tables, origin)
 
     registry = _registry(tables, origin)
@@ -104,7 +104,7 @@ def _find(path: Path) -> Path:
     raise InputError(f"{path}: {cause}")
 
 
-def _read_toml(path: Path) -> Data:
+def read_toml(path: Path) -> Data:
     try:
         tables = tomllib.loads(read_text(path, _MOST_BYTES))
     except InputError:

@@ -96,7 +96,9 @@ class World:
         self.services: dict[str, Service] = {}
         """The run's kinds and services by name, in the order in which their hooks are called."""
         for service in services:
-            self.services[service.name] = service(self)
+            group = params.registry.kinds if issubclass(service, Kind) else params.registry.services
+            with group.running(service.name):
+                self.services[service.name] = service(self)
         self.kinds: dict[str, Kind[Any]] = {
             name: service for name, service in self.services.items() if isinstance(service, Kind)
         }

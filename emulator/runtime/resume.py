@@ -21,7 +21,7 @@ from emulator.protocol import Checkpoint
 from emulator.runtime.launch import Launch, Start
 from emulator.runtime.repeat import repeat
 from emulator.runtime.setup import Setup, extra_columns, load_params
-from emulator.runtime.stored import MOVABLE, Stage, StoredRun
+from emulator.runtime.stored import Stage, StoredRun
 from emulator.support.data import Data, unpack
 from emulator.support.errors import InputError, RunError
 from emulator.support.signals import StopSignals, abandon
@@ -35,9 +35,9 @@ _HARMLESS = (
 """The keys that cannot change a run's results."""
 
 
-def changes_to_results(overrides: Overrides) -> list[str]:
+def changes_to_results(run: StoredRun, overrides: Overrides) -> list[str]:
     keys = parse_overrides(overrides)
-    return [key for key in keys if not key.startswith(_HARMLESS) and key not in MOVABLE]
+    return [key for key in keys if not key.startswith(_HARMLESS) and key not in run.moved]
 
 
 class Resume(Launch):
@@ -51,7 +51,7 @@ class Resume(Launch):
         self._lock = FolderLock(folder)
         try:
             self._run = run = StoredRun(folder, overrides)
-            for key in changes_to_results(overrides):
+            for key in changes_to_results(run, overrides):
                 raise InputError(
                     f"--set {key}: this would change the results in {folder};"
                     " add --at TIME or --out DIR to make a branch"
@@ -147,7 +147,7 @@ class Branch(Resume):
     def __init__(
         self, folder: Path, at: float | None, overrides: Overrides, out: Path | None
     ) -> None:
-        self._source = source = StoredRun(folder, overrides)
+        self._source = source = StoredRun(folder, overrides, branching=True)
         reached = source.time_reached()
         self._at = at = reached if at is None else at
         if not 0 <= at <= reached:

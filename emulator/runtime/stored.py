@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import cast
 
-from emulator.config.loading import Overrides, parse_overrides
+from emulator.config.loading import Overrides, parse_overrides, read_toml
 from emulator.config.schema import Params
 from emulator.engine.records import DecisionRecord, JournalRecord
 from emulator.engine.workload import Workload
@@ -45,10 +45,11 @@ class JournalEnd:
 
 
 class StoredRun:
-    def __init__(self, folder: Path, overrides: Overrides = None) -> None:
+    def __init__(
+        self, folder: Path, overrides: Overrides = None, *, branching: bool = False
+    ) -> None:
         """Of `overrides`, it takes those that say where an input has moved to."""
         self.folder = folder
-        self.moved = {k: v for k, v in parse_overrides(overrides).items() if k in MOVABLE}
         if not (folder / MANIFEST).is_file() or not (folder / PARAMS).is_file():
             cause = (
                 f"holds no run (no {MANIFEST} and {PARAMS})"
@@ -60,6 +61,18 @@ class StoredRun:
             raise InputError(f"{folder}: {cause}")
         self.manifest = cast(Manifest, _read_versioned(folder / MANIFEST))
         self.summary = _read_versioned(folder / SUMMARY) if (folder / SUMMARY).exists() else None
+        given = parse_overrides(overrides).items()
+        self.moved = {key: value for key, value in given if self._is_move(key, value, branching)}
+
+    def _is_move(self, key: str, value: object, branching: bool) -> bool:
+        """A branch may also have other plug-ins, or another list of nodes, from its start on."""
+        if key == "plugins":
+            stored = read_toml(self.folder / PARAMS).get("plugins", [])
+            return _file_names(value) == _file_names(stored)
+        if key == "cluster.node_list" and branching:
+            stored = read_toml(self.folder / PARAMS).get("cluster", {}).get("node_list")
+            return stored is not None and not Path(stored).exists()
+        return key in MOVABLE
 
     @property
     def finished(self) -> bool:
@@ -132,6 +145,10 @@ class StoredRun:
         if self.summary is not None and "time" in self.summary:
             return float(self.summary["time"])
         return self.journal_end().time
+
+
+def _file_names(paths: object) -> list[str]:
+    return [Path(str(path)).name for path in (paths if isinstance(paths, list) else [paths])]
 
 
 def _machines(params: Params) -> list[Data]:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import emulator
 from emulator.outputs.folder import SUMMARY
 from tests.helpers import ROOT, cli, results_of, run
 
@@ -51,3 +52,16 @@ def test_another_file_is_refused(stopped, name, row, cause):
 def test_a_replay_takes_no_other_change(stopped):
     ended = cli("replay", stopped[0], *MOVED, "--set", "seed=2")
     assert (ended.returncode, "--set seed" in ended.stderr) == (2, True)
+
+
+def test_a_branch_may_have_a_longer_node_list_and_another_plug_in():
+    Path("nodes.csv").write_text("name,gpu\na,8\nb,8\n")
+    Path("more.csv").write_text("name,gpu\na,8\nb,8\nc,8\n")
+    Path("extra.py").write_text("def register(registry): ...\n")
+    folder = run("demo", {"cluster.node_list": "nodes.csv", "workload.jobs": 40}).folder
+    changes = ["--set", "cluster.node_list=more.csv", "--set", "plugins=extra.py"]
+    assert cli("resume", folder, *changes, "--at", "1h", "--out", "branch").returncode == 0
+    branch = emulator.load("branch")
+    assert branch.nodes.query("name == 'c'")["time"].tolist() == [3600]
+    assert "plugins" in branch.params and "plugins" not in branch.about["history"][0]["params"]
+    assert "would change the results" in cli("resume", folder, *changes[2:]).stderr

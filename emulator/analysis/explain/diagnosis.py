@@ -203,7 +203,8 @@ def _from_workload(run: Result, name: str, until: float) -> tuple[JobSpec | None
     """Loads no policy and no plug-in, so that no code named by the folder is run."""
     from emulator.runtime.stored import StoredRun
 
-    if run.params.get("plugins"):
+    stages = [run.params, *(earlier["params"] for earlier in run.about.get("history", ()))]
+    if any(params.get("plugins") for params in stages):
         raise InputError(
             f"{run.folder}: job {excerpt(name)} has not ended, so only the run's plug-ins know what"
             " it asks for, and reading a run never imports those"

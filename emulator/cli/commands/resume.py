@@ -24,7 +24,9 @@ def command(
     """Go on with a run that stopped, or branch from one with --at or --out."""
     if at is not None or out is not None:
         Display(Branch(run, None if at is None else _seconds(at), overrides, out)).run()
-    elif StoredRun(run).finished and not changes_to_results(overrides):
+    elif (stored := StoredRun(run, overrides)).finished and not changes_to_results(
+        stored, overrides
+    ):
         say(f"The run in {run} has finished already")
     else:
         Display(Resume(run, overrides)).run()
