@@ -1,14 +1,16 @@
 """Where a sweep's runs are done: by default, in processes on this machine."""
 
 import os
-import queue
+import traceback
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from pathlib import Path
 from typing import Protocol
 
-from emulator.analysis.sweep.runner import Runner
+from emulator.analysis.results import run
 from emulator.support.data import Data
+from emulator.support.errors import InputError, RunError
+from emulator.support.processes import ProcessPool, WorkerDied
 
 Task = tuple[Data, Path]
 """Resolved params, and the run folder to make."""
@@ -27,27 +29,38 @@ def usable_cores() -> int:
 
 
 class Pool:
-    def __init__(self, size: int | None = None) -> None:
-        self._runners = [Runner() for _ in range(size or usable_cores())]
-        self._idle: queue.LifoQueue[Runner] = queue.LifoQueue()
-        for runner in self._runners:
-            self._idle.put(runner)
-        self._threads = ThreadPoolExecutor(len(self._runners))
+    def __init__(
+        self, size: int | None = None, folder: Path = Path(), scratch: Path | None = None
+    ) -> None:
+        """Runs work in `folder`. `scratch` is removed if this process is killed."""
+        self._folder = folder.absolute()
+        self._processes = ProcessPool(size or usable_cores(), scratch)
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, str]]:
-        futures = {self._threads.submit(self._run, task): n for n, task in enumerate(tasks)}
-        for future in as_completed(futures):
-            yield futures[future], future.result()
+        indexes = {
+            self._processes.submit(_run, tables, out.absolute(), self._folder): index
+            for index, (tables, out) in enumerate(tasks)
+        }
+        for future in as_completed(indexes):
+            try:
+                error = future.result()
+            except WorkerDied as death:
+                error = f"the run's {death}"
+            yield indexes[future], error
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        for runner in self._runners:
-            runner.close()
-        self._threads.shutdown()
+        self._processes.close()
 
-    def _run(self, task: Task) -> str:
-        runner = self._idle.get()
-        try:
-            return runner.run(*task)
-        finally:
-            self._idle.put(runner)
+
+def _run(tables: Data, out: Path, folder: Path) -> str:
+    """In a worker. Returns why the run failed, or an empty string."""
+    os.chdir(folder)
+    os.dup2(2, 1)  # What a policy prints must stay out of the sweep's table.
+    try:
+        run(tables, out=out)
+    except (InputError, RunError) as error:
+        first, *others = str(error).removeprefix("params: ").splitlines()
+        return " ".join([first, *others[-1:]])  # of a traceback, only the exception
+    except (Exception, SystemExit) as error:
+        return traceback.format_exception_only(error)[-1].strip()
+    return ""

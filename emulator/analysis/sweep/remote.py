@@ -2,6 +2,7 @@
 
 import io
 import json
+import multiprocessing
 import tempfile
 import zipfile
 import zlib
@@ -13,8 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from emulator.analysis.sweep.inputs import input_files, mirrored, rerooted
-from emulator.analysis.sweep.pool import Task
-from emulator.analysis.sweep.runner import Runner
+from emulator.analysis.sweep.pool import Pool, Task
 from emulator.outputs.folder import MANIFEST, PARAMS, SUMMARY
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
@@ -88,8 +88,10 @@ def run_bundled(request: str, bundle: bytes) -> tuple[str, bytes]:
             files.extractall(root)
         folder = mirrored(origin, root)
         folder.mkdir(parents=True, exist_ok=True)
-        with closing(Runner(folder, scratch)) as runner:
-            error = runner.run(rerooted(tables, root), out)
+        # Dask's nanny makes its worker a daemon, and a daemon may start no process.
+        multiprocessing.current_process().daemon = False
+        with closing(Pool(1, folder, scratch)) as pool:
+            [(_, error)] = pool.run([(rerooted(tables, root), out)])
         contents = {str(f.relative_to(out)): f.read_bytes() for f in out.rglob("*") if f.is_file()}
     for name in {PARAMS, MANIFEST, SUMMARY} & set(contents):
         contents[name] = contents[name].replace(bytes(root), b"")
