@@ -14,7 +14,7 @@ from emulator.outputs.folder import STATS
 from emulator.protocol import NodeDescription
 from emulator.support.data import Data
 from emulator.support.errors import InputError
-from emulator.support.text import encoding_of
+from emulator.support.text import decode
 
 _PYTHON_2_LONG = re.compile(r"(?<=\d)L(?=\s*[,\]}])")
 _MALFORMED = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
@@ -24,16 +24,17 @@ def is_run(folder: Path) -> bool:
     return os.path.isfile(folder / STATS)
 
 
-def read_text(path: Path) -> str:
-    """Empty for a file that is not there yet."""
+def read_text(path: Path, *, users_file: bool = False) -> str:
+    """Empty for a file that is not there yet. Ours are UTF-8; a user's may be saved in any way."""
     try:
         content = path.read_bytes()
     except FileNotFoundError:
         return ""
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}") from None
+    text = decode(content) if users_file else content.decode("utf-8-sig", errors="replace")
     # A crash of the machine can leave zeros where the last writes should be.
-    return content.decode(encoding_of(content[:4]), errors="replace").rstrip("\0")
+    return text.rstrip("\0")
 
 
 def read_json(path: Path) -> Data:
@@ -70,9 +71,9 @@ def parse_record(line: str) -> Data | None:
     return record if isinstance(record, dict) else None
 
 
-def read_records(path: Path) -> list[Data]:
+def read_records(path: Path, *, users_file: bool = False) -> list[Data]:
     """A dict a line. Only the last line may be broken, and is then left out."""
-    lines = re.split(r"\r\n?|\n", read_text(path).rstrip())
+    lines = re.split(r"\r\n?|\n", read_text(path, users_file=users_file).rstrip())
     records = []
     for number, line in enumerate(lines, 1):
         if (record := parse_record(line)) is not None:

@@ -71,7 +71,8 @@ class Result:
         """`exp-stats.txt`, a row a timeslot."""
         import pandas as pd
 
-        lines = reading.read_records(self._stats_file)
+        # The stats may be those of the original Optimus.
+        lines = reading.read_records(self._stats_file, users_file=True)
         for number, line in enumerate(lines, 1):
             # Optimus itself has only the wall clock.
             time = line.setdefault("time", line.get("runtime"))

@@ -1,47 +1,39 @@
 """Reading a text file however it was saved."""
 
 import codecs
-import gzip
 import io
+import math
 import stat
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 from emulator.support.errors import InputError
 
 LONGEST_LINE = 1 << 20
 MOST_BYTES = 16 << 30
 MOST_EXPANSION = 250
-"""How many times its size a gzip file may unpack to, once that is over `SMALL_BYTES`."""
+"""How many times its size a packed file may unpack to, once that is over `SMALL_BYTES`."""
 SMALL_BYTES = 8 << 20
 HEAD_LINES = 200
 _CHUNK = 1 << 18
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_GZIP = b"\x1f\x8b"
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_PACKINGS = {b"\x1f\x8b": "gz", b"BZh": "bz2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zst"}
+"""xopen's formats. Left to itself, it would trust a file's name over its content."""
 _ARCHIVES = {
     b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
-    b"BZh9": "packed with bzip2; unpack it, or use gzip",
-    b"\xfd7zXZ": "packed with xz; unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "packed with zstd; unpack it, or use gzip",
     b"PAR1": "a Parquet file; save it as CSV",
-    _GZIP: "packed with gzip; unpack it",
+    **dict.fromkeys(_PACKINGS, "compressed; unpack it"),
 }
 
 
 def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    """Bytes that are no UTF-8 are most likely what Excel on Windows writes."""
+    """Byte by byte, since one file may hold both: Slurm keeps names as each user typed them."""
     assert isinstance(error, UnicodeDecodeError)
     return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
 
@@ -56,7 +48,7 @@ def read_text(path: Path, most_bytes: int) -> str:
     if len(content) > most_bytes:
         raise InputError(f"{path}: the file is larger than {most_bytes >> 20} MiB")
     _refuse_archive(path, content)
-    text = _decoder(content).decode(content, final=True).removesuffix("\x1a")
+    text = decode(content).removesuffix("\x1a")
     if "\0" in text:
         raise InputError(f"{path}: this is not a text file")
     if not text or text.isspace():
@@ -64,18 +56,13 @@ def read_text(path: Path, most_bytes: int) -> str:
     return text
 
 
-def encoding_of(start: bytes) -> str:
-    """The encoding that a file's first bytes show; UTF-8 when they show none."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    if len(start) >= 4 and (start[0] == start[2] == 0) != (start[1] == start[3] == 0):
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return "utf-8"
+def decode(content: bytes) -> str:
+    """The text of a user's file, with `\\n` line ends."""
+    return _decoder(content).decode(content, final=True)
 
 
 class TextFile:
-    """A text file of any size, perhaps gzipped, that is read in pieces as often as needed."""
+    """A text file of any size, perhaps compressed, that is read in pieces as often as needed."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -85,10 +72,11 @@ class TextFile:
                 what = "a folder" if path.is_dir() else "a pipe or a device; save it to a file"
                 raise InputError(f"{path}: this is {what}")
             with path.open("rb") as file:
-                self._packed = file.read(2) == _GZIP
+                start = file.read(8)
+            self._packing = next((f for m, f in _PACKINGS.items() if start.startswith(m)), None)
             if status.st_size > MOST_BYTES:
                 raise InputError(f"{path}: the file is larger than {MOST_BYTES >> 30} GiB")
-            if self._packed:
+            if self._packing:
                 self._check_unpacked_size()
         if not self.start.strip():
             blank = not any(chunk.strip() for chunk in self.chunks())
@@ -110,7 +98,7 @@ class TextFile:
 
     def chunks(self) -> Iterator[str]:
         """The text in pieces, with `\\n` line ends."""
-        with _reading(self.path), (gzip.open if self._packed else open)(self.path, "rb") as file:
+        with _reading(self.path), self.path.open("rb") as raw, self._unpacked(raw) as file:
             content = file.read(_CHUNK)
             _refuse_archive(self.path, content)
             decoder = _decoder(content)
@@ -141,27 +129,37 @@ class TextFile:
         if rest:
             yield [rest]
 
+    def _unpacked(self, raw: BinaryIO) -> BinaryIO:
+        if not self._packing:
+            return raw
+        from xopen import xopen
+
+        return xopen(raw, "rb", threads=0, format=self._packing)
+
     def _check_unpacked_size(self) -> None:
         """Unpacking is far faster than parsing, so a bomb costs little when found this way."""
         size = 0
-        with self.path.open("rb") as packed, gzip.open(packed) as file:
-            while content := file.read(_CHUNK):
+        with self.path.open("rb") as raw, self._unpacked(raw) as file:
+            while size <= min(MOST_BYTES, max(SMALL_BYTES, MOST_EXPANSION * raw.tell())):
+                try:
+                    content = file.read(_CHUNK)
+                except Exception:  # Each decompressor has errors of its own.
+                    raise InputError(f"{self.path}: the file is damaged or cut short") from None
+                if not content:
+                    return
                 size += len(content)
-                if size > MOST_BYTES:
-                    raise InputError(f"{self.path}: it unpacks to over {MOST_BYTES >> 30} GiB")
-                if size > max(SMALL_BYTES, MOST_EXPANSION * packed.tell()):
-                    raise InputError(
-                        f"{self.path}: it unpacks to over {MOST_EXPANSION} times its size, which"
-                        " is the limit; if it is a real trace, unpack it first"
-                    )
+        if size > MOST_BYTES:
+            raise InputError(f"{self.path}: it unpacks to over {MOST_BYTES >> 30} GiB")
+        raise InputError(
+            f"{self.path}: it unpacks to over {MOST_EXPANSION} times its size, which is the limit;"
+            " if it is a real trace, unpack it first"
+        )
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{path}: the gzip file is damaged or cut short") from None
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}") from None
 
@@ -175,6 +173,14 @@ def _refuse_archive(path: Path, start: bytes) -> None:
 
 
 def _decoder(start: bytes) -> io.IncrementalNewlineDecoder:
-    encoding = encoding_of(start[:4])
-    errors = "windows" if encoding.startswith("utf-8") else "replace"
+    encoding, errors = "utf-8-sig", "windows"
+    # Only a zero or a mark, which UTF-8 text never starts with, is worth the library's import.
+    if any(byte in start[:4] for byte in b"\0\xfe"):
+        from charset_normalizer import from_bytes
+
+        sample = start[: min(len(start), 4096) // 4 * 4]
+        # Rows of numbers look like noise to it, so no share of noise rules an encoding out.
+        found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+        if found and found.encoding != "utf_8":
+            encoding, errors = found.encoding, "replace"
     return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)

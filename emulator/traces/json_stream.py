@@ -1,8 +1,9 @@
 """Reading the jobs of a JSON file one at a time, so that its size does not matter."""
 
-import json
+import io
 import re
 from collections.abc import Iterator
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from emulator.support.errors import InputError
@@ -13,8 +14,11 @@ LARGEST_VALUE = 64 << 20
 """Characters in one job, or in one other member of the outermost object."""
 DEEPEST = 100
 _START = re.compile(r'[ \t]*(?:\{\s*["}]|\[\s*[\[{\]])')
-_SPACE = re.compile(r"\s*").match
-_decode = json.JSONDecoder().raw_decode
+_NOT_FINITE = re.compile(r'(?<=":) *(?:NaN|-?Infinity)\b')
+"""Not JSON, but what Python writes for a number that is missing or unlimited."""
+
+Event = tuple[str, Any]
+"""ijson's name for a token, and its value."""
 
 
 def json_start(file: TextFile) -> int | None:
@@ -52,10 +56,7 @@ def as_number(value: Any) -> float | None:
 
 
 def as_text(value: Any) -> str:
-    if type(value) not in (str, int, float):
-        return ""
-    # JSON can hold half a surrogate pair, which no file that we write can.
-    return str(value).encode(errors="replace").decode().strip()
+    return str(value).strip() if type(value) in (str, int, float) else ""
 
 
 def as_list(value: Any) -> list[Any]:
@@ -67,119 +68,87 @@ class JsonStream:
 
     def __init__(self, file: TextFile, start: int) -> None:
         self._path = file.path
-        self._chunks = file.chunks()
-        self._text, self._position = "", start
-        self._line, self._counted = 1, 0
+        self._line = 1 + file.start.count("\n", 0, start)
+        self._size = 0
+        """Characters read since the present job or member began."""
+        self._events = self._parse(self._pieces(file, start))
         self.members: dict[str, Any] = {}
         """The other members of the outermost object, once the jobs are read."""
 
     def jobs(self) -> Iterator[tuple[int, Any]]:
         """Each job with its first line."""
-        while opening := self._peek():
-            if opening == "[":
+        for kind, _ in self._events:
+            if kind == "start_array":
                 yield from self._elements()
-                continue
-            self._expect("{")
-            while self._peek() != "}":
-                key = str(self._value()).lower()
-                self._expect(":")
-                if key == "jobs" and self._peek() == "[":
-                    yield from self._elements()
-                else:
-                    self.members[key] = self._value()
-                if self._peek() != "}":
-                    self._expect(",")
-            self._expect("}")
+            elif kind == "start_map":
+                for _, key in self._until("end_map"):
+                    event = next(self._events)
+                    if key.lower() == "jobs" and event[0] == "start_array":
+                        yield from self._elements()
+                    else:
+                        self.members[key.lower()] = self._value(event)
+            else:
+                raise self._error("not valid JSON: expected an object or an array")
 
     def _elements(self) -> Iterator[tuple[int, Any]]:
-        self._expect("[")
-        while self._peek() != "]":
-            yield self._line_at(self._position), self._value()
-            if self._peek() != "]":
-                self._expect(",")
-        self._expect("]")
+        for event in self._until("end_array"):
+            yield self._line, self._value(event)
 
-    def _peek(self) -> str:
-        """The next character that is not blank; empty at the end of the file."""
-        while True:
-            if self._position < len(self._text):
-                space = _SPACE(self._text, self._position)
-                self._position = space.end() if space else self._position
-            if self._position < len(self._text):
-                return self._text[self._position]
-            if not self._extend():
-                return ""
+    def _until(self, end: str) -> Iterator[Event]:
+        return iter(self._events.__next__, (end, None))
 
-    def _expect(self, mark: str) -> None:
-        if (found := self._peek()) != mark:
-            cause = f"expected {mark!r}, not {found!r}" if found else "the file is cut short"
-            raise self._error(self._position, f"not valid JSON: {cause}")
-        self._position += 1
+    def _value(self, event: Event, depth: int = 1) -> Any:
+        kind, value = event
+        if depth == 1:
+            self._size = 0
+        elif depth > DEEPEST:
+            raise self._error(f"JSON is nested deeper than {DEEPEST} levels")
+        if kind == "start_map":
+            keys = self._until("end_map")
+            return {key: self._value(next(self._events), depth + 1) for _, key in keys}
+        if kind == "start_array":
+            return [self._value(item, depth + 1) for item in self._until("end_array")]
+        return float(value) if type(value) is Decimal else value
 
-    def _value(self) -> Any:
-        self._peek()
-        while True:
-            try:
-                value, end = _decode(self._text, self._position)
-                # A number near the end of what is read so far may go on.
-                if end + 2 < len(self._text) or not self._extend():
-                    break
-            except json.JSONDecodeError as error:
-                at_end = error.pos + 16 >= len(self._text) or error.msg.startswith("Unterminated")
-                if not (at_end and self._extend()):
-                    cause = "the file is cut short" if at_end else error.msg.lower()
-                    raise self._error(error.pos, f"not valid JSON: {cause}") from None
-            except RecursionError:
-                raise self._too_deep() from None
-            except ValueError:
-                raise self._error(self._position, "a number is too long") from None
-        text, start = self._text, self._position
-        if text.count("{", start, end) + text.count("[", start, end) > DEEPEST:
-            self._check_depth(value)
-        self._position = end
-        return value
+    def _parse(self, pieces: Iterator[str]) -> Iterator[Event]:
+        """ijson tells no positions, so it gets a line at a time."""
+        import ijson
 
-    def _check_depth(self, value: Any) -> None:
-        level = [value]
-        for _ in range(DEEPEST):
-            level = [
-                item
-                for holder in level
-                if type(holder) in (dict, list)
-                for item in (holder.values() if type(holder) is dict else holder)
-            ]
-            if not level:
-                return
-        raise self._too_deep()
+        events = ijson.sendable_list()
+        # With `use_float` it would refuse 2**64 - 2, which is how Slurm writes "no value".
+        parser = ijson.basic_parse_coro(events, multiple_values=True)
+        try:
+            for piece in pieces:
+                self._size += len(piece)
+                if self._size > LARGEST_VALUE:
+                    raise self._error(f"a JSON value is larger than {LARGEST_VALUE >> 20} MiB")
+                parser.send(piece.encode())
+                yield from events
+                events.clear()
+                self._line += piece.endswith("\n")
+            parser.close()
+            yield from events
+        except ijson.JSONError as error:
+            cause = str(error).partition("\n")[0].replace("premature EOF", "the file is cut short")
+            raise self._error(f"not valid JSON: {cause.rpartition(' error: ')[2]}") from None
+        except UnicodeDecodeError:
+            raise self._error("not valid JSON: a string holds half a surrogate pair") from None
+        except (InvalidOperation, SystemError):
+            raise self._error("a number is too long") from None
 
-    def _too_deep(self) -> InputError:
-        return self._error(self._position, f"JSON is nested deeper than {DEEPEST} levels")
+    @staticmethod
+    def _pieces(file: TextFile, start: int) -> Iterator[str]:
+        """Lines, the long ones in parts that end at a comma so that no NaN is cut in two."""
+        rest = ""
+        for chunk in file.chunks():
+            chunk, start = chunk[start:], max(0, start - len(chunk))
+            end = chunk.rfind(",") + 1 or len(chunk)
+            yield from io.StringIO(_NOT_FINITE.sub("null", rest + chunk[:end]))
+            rest = chunk[end:]
+        yield from io.StringIO(_NOT_FINITE.sub("null", rest))
 
-    def _extend(self) -> bool:
-        """Read on, doubling what is pending so that a long value is not parsed too often."""
-        done = min(self._position, len(self._text))
-        pending = len(self._text) - done
-        if pending > LARGEST_VALUE:
-            raise self._error(done, f"a JSON value is larger than {LARGEST_VALUE >> 20} MiB")
-        pieces, added = [], 0
-        for chunk in self._chunks:
-            pieces.append(chunk)
-            added += len(chunk)
-            if added > min(pending, LARGEST_VALUE - pending):
-                break
-        if added:
-            self._line_at(done)
-            self._text = self._text[done:] + "".join(pieces)
-            self._position, self._counted = self._position - done, 0
-        return added > 0
-
-    def _line_at(self, position: int) -> int:
-        self._line += self._text.count("\n", self._counted, position)
-        self._counted = max(self._counted, position)
-        return self._line
-
-    def _error(self, position: int, cause: str) -> InputError:
-        return InputError(f"{self._path}: line {self._line_at(position)}: {cause}")
+    def _error(self, cause: str) -> InputError:
+        return InputError(f"{self._path}: line {self._line}: {cause}")
 
 
 def stream_with(file: TextFile, *keys: str) -> JsonStream | None:

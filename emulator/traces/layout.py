@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 from emulator.config.schema import Params
 from emulator.support.data import Data
 from emulator.support.errors import excerpt, suggest
+from emulator.support.units import UNITS
 from emulator.traces import log as reasons
 from emulator.traces.log import (
     DURATION,
@@ -28,7 +29,6 @@ from emulator.traces.table import LARGEST, BadRow, Row, Table, TableFormat, colu
 from emulator.traces.times import (
     EPOCH,
     NO_TIME,
-    UNITS,
     clock_length,
     looks_like_date,
     scaler,

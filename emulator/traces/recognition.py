@@ -7,6 +7,7 @@ from pathlib import Path
 from emulator.config.schema import Params
 from emulator.support.errors import InputError, excerpt
 from emulator.support.text import HEAD_LINES, TextFile
+from emulator.support.units import UNITS
 from emulator.traces.json_stream import JsonStream, json_start
 from emulator.traces.layout import Layout
 from emulator.traces.log import JobLog
@@ -20,7 +21,7 @@ from emulator.traces.table import (
     headers,
     named_table,
 )
-from emulator.traces.times import UNITS, scaler
+from emulator.traces.times import scaler
 
 _MAPPING = (
     "for any other table, say which column holds what with trace.columns (--columns), as in"

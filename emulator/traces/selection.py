@@ -8,9 +8,10 @@ from typing import Any
 from emulator.config.schema import Params
 from emulator.protocol import Fields
 from emulator.support.errors import excerpt, suggest
+from emulator.support.units import parse_duration
 from emulator.traces.log import ID, LABELS, LINE, OPTIONAL, REQUEST, SUBMIT, Entry, JobLog
 from emulator.traces.params import LABEL_FIELDS, TraceParams
-from emulator.traces.times import Dates, spoken_length
+from emulator.traces.times import Dates
 
 _CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -52,7 +53,7 @@ def _bound(key: str, log: JobLog, origin: float, params: Params) -> float | None
     settings = params.section(TraceParams)
     if (text := getattr(settings, key)) is None:
         return None
-    if (offset := spoken_length(text)) is not None:
+    if (offset := parse_duration(text)) is not None:
         return origin + offset
     try:
         date = Dates(settings).read(text)
@@ -80,8 +81,10 @@ def _test(condition: str, log: JobLog, params: Params) -> Callable[[Entry], bool
         if sign in _COMPARISONS:
             raise error(f"{field} is text, so only = and != apply")
         return lambda entry: (str(value(entry) or "").lower() in texts) != (sign == "!=")
-    numbers = [spoken_length(text.removeprefix("-")) for text in texts]
-    if None in numbers or (sign in _COMPARISONS and len(numbers) > 1):
+    numbers = [parse_duration(text.removeprefix("-")) for text in texts]
+    # The m of mem>=500m or cpus<500m is not minutes.
+    mistaken = field in ("gpus", "cpus", "mem", "bw") and any(t.endswith("m") for t in texts)
+    if None in numbers or mistaken or (sign in _COMPARISONS and len(numbers) > 1):
         raise error(f"{excerpt(given)} is not a number")
     signed = [(n or 0) * (-1 if t[0] == "-" else 1) for n, t in zip(numbers, texts, strict=True)]
     if compare := _COMPARISONS.get(sign):

@@ -2,27 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, tzinfo
 
+from emulator.support.units import UNITS
 from emulator.traces.params import TraceParams
 
-UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 EPOCH = datetime(1970, 1, 1)
 NO_TIME = frozenset(("", "none", "unknown", "null", "n/a", "na", "nat", "-"))
 """What a cell holds, in lower case, for something that has not happened."""
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _NUMERIC = r"(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})"
 _NUMERIC_DATE = re.compile(rf"(?<![\d.]){_NUMERIC}(?![\d.])")
-_DATE = re.compile(
-    rf"(?:[a-z]{{3,9}},? )??(?:{_NUMERIC}"
-    r"|(\d{1,2})[-. ]{1,2}([a-z]{3,9})[-., ]{1,2}(\d{4}|\d\d)"
-    r"|([a-z]{3,9})\.? (\d{1,2}),? (\d{4}))"
-    r"(?:(?:,? +|[t_-])(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?)?"
-    r" ?(z|utc|gmt)? ?([-+]\d\d:?\d\d)?"
-)
+_NUMERIC_START = re.compile(rf"(?:[A-Z]{{3,9}},? )?{_NUMERIC}(?:$|,? +|[T_-])")
+_NAMED_MONTH = re.compile(r"\b(?:JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*\W{1,2}\d")
 _CLOCK = re.compile(r"(?:(\d{1,6})(?:-| days?,? ))?(?:(\d{1,9}):)?(\d{1,9}):(\d\d(?:\.\d+)?)")
-_LENGTH = re.compile(r"(\d{1,15}(?:\.\d+)?) ?(ns|us|ms|s|min|h|d)?")
 
 
 class AmbiguousDate(ValueError):
@@ -34,7 +27,7 @@ def looks_like_date(text: str) -> bool:
         ":" in text
         or "/" in text
         or text.count("-") > 1
-        or _DATE.fullmatch(text.lower()) is not None
+        or bool(_NUMERIC_START.fullmatch(text.upper()) or _NAMED_MONTH.search(text.upper()))
     )
 
 
@@ -46,12 +39,6 @@ def clock_length(text: str) -> float:
     if days and hours is None:  # Slurm's D-HH:MM
         hours, minutes, seconds = minutes, seconds, "0"
     return ((int(days or 0) * 24 + int(hours or 0)) * 60 + float(minutes)) * 60 + float(seconds)
-
-
-def spoken_length(text: str) -> float | None:
-    """The seconds in `90`, `30min` or `7d`; None for anything else."""
-    match = _LENGTH.fullmatch(text.strip().lower())
-    return float(match[1]) * UNITS[match[2] or "s"] if match else None
 
 
 def tidy(seconds: float) -> float:
@@ -80,36 +67,23 @@ class Dates:
                 raise ValueError
             moment = datetime.fromisoformat(text)
         except ValueError:
-            moment = self._spelled(text.strip().lower())
+            moment = self._spelled(text.strip().upper())
         return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).timestamp()
 
     def _spelled(self, text: str) -> datetime:
-        unreadable = ValueError("is neither a number nor a date like 2024-01-31 09:30:00")
-        if not (match := _DATE.fullmatch(text)):
-            raise unreadable
-        parts = match.groups()
-        if parts[0]:
-            year, month, day = self._numeric(*parts[:3])
-        else:
-            day_text, name, year_text = parts[3:6] if parts[3] else (parts[7], parts[6], parts[8])
-            if name[:3] not in _MONTHS:
-                raise unreadable
-            year, month, day = int(year_text), _MONTHS.index(name[:3]) + 1, int(day_text)
-        if year < 100:
-            year += 1900 if year >= 70 else 2000
-        hours, minutes, seconds, half, utc, offset = parts[9:]
-        hour = int(hours or 0)
-        if half:
-            hour = hour % 12 + (12 if half == "pm" else 0)
-        try:
-            zone = UTC if utc else None
-            if offset:
-                shift = timedelta(hours=int(offset[1:3]), minutes=int(offset[-2:]))
-                zone = timezone(-shift if offset[0] == "-" else shift)
-            moment = datetime(year, month, day, hour, int(minutes or 0), tzinfo=zone)
-            return moment + timedelta(seconds=float((seconds or "0").replace(",", ".")))
-        except (ValueError, OverflowError):
-            raise ValueError("is no date of the calendar") from None
+        from emulator.traces.spelled_dates import UNREADABLE, full_year, parse_date, parse_time
+
+        # dateutil would guess the order of day and month, and take a bare number for a date.
+        if match := _NUMERIC_START.match(text):
+            year, month, day = self._numeric(*match.groups())
+            try:
+                midnight = datetime(full_year(year), month, day)
+            except ValueError:
+                raise ValueError("is no date of the calendar") from None
+            return parse_time(midnight, text[match.end() :])
+        if not _NAMED_MONTH.search(text):
+            raise ValueError(UNREADABLE)
+        return parse_date(text)
 
     def _numeric(self, first: str, second: str, third: str) -> tuple[int, int, int]:
         a, b, c = int(first), int(second), int(third)

@@ -9,13 +9,10 @@ from dataclasses import dataclass
 from emulator.analysis.measures import SECONDS, SHARE, figures_of, measure
 from emulator.analysis.sweep.folder import PointResult
 from emulator.support.errors import InputError, excerpt
+from emulator.support.units import parse_duration
 
 _TARGET = re.compile(r"\s*([\w.-]+)\s*(<=|>=|<|>)\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*([a-z%]*)\s*")
 _RELATIONS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
-_UNITS: dict[str, dict[str, float]] = {
-    SECONDS: {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400},
-    SHARE: {"%": 0.01},
-}
 
 Search = Generator[int, list[PointResult], int | None]
 """Yields a size to try and is sent its rows, one a seed. Returns the answer, if there is one."""
@@ -32,10 +29,16 @@ class Target:
         if not (found := _TARGET.fullmatch(text)):
             raise InputError(f'--find {excerpt(text)}: should be like "p95_wait<=10min", in quotes')
         key, relation, amount, unit = found.groups()
-        units = {"": 1, **_UNITS.get(measure(key).unit, {})}
-        if unit not in units:
+        bound: float | None = None
+        if not unit:
+            bound = float(amount)
+        elif measure(key).unit == SECONDS:
+            bound = parse_duration(amount + unit)
+        elif measure(key).unit == SHARE and unit == "%":
+            bound = float(amount) * 0.01
+        if bound is None:
             raise InputError(f"--find {excerpt(text)}: {key} is not measured in {unit}")
-        return cls(key, relation, float(amount) * units[unit])
+        return cls(key, relation, bound)
 
     def __str__(self) -> str:
         figure = measure(self.key)

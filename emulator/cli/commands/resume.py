@@ -7,8 +7,7 @@ from emulator.cli.options import OutOption, RunArgument, SetOption
 from emulator.runtime.resume import Branch, Resume, changes_to_results
 from emulator.runtime.stored import StoredRun
 from emulator.support.errors import InputError, excerpt
-
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+from emulator.support.units import parse_duration
 
 
 def command(
@@ -30,10 +29,6 @@ def command(
 
 
 def _seconds(text: str) -> float:
-    number, unit = (text[:-1], text[-1]) if text.endswith(tuple(_UNITS)) else (text, "s")
-    try:
-        return float(number) * _UNITS[unit]
-    except ValueError:
-        raise InputError(
-            f"--at {excerpt(text)}: should be a time like 5400, 90m, 36h or 2d"
-        ) from None
+    if (seconds := parse_duration(text)) is None:
+        raise InputError(f"--at {excerpt(text)}: should be a time like 5400, 90m, 36h or 2d")
+    return seconds
