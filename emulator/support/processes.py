@@ -6,8 +6,10 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +20,8 @@ from emulator.support.errors import RunError
 Result = TypeVar("Result")
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_SAFE_PATH = "PYTHONSAFEPATH"
+"""Set while a process starts, lest a user's `queue.py` in the working folder shadow Python's."""
 
 
 class WorkerDied(RunError):
@@ -70,24 +74,38 @@ class ProcessPool:
 
     def _new_executor(self) -> ProcessPoolExecutor:
         # A killed worker cannot flush what it has printed, so it must not buffer.
-        environment = _ONE_THREAD | dict(os.environ) | {"PYTHONUNBUFFERED": "1"}
-        executor = ProcessPoolExecutor(
-            1, initializer=_follow_parent, initargs=(os.getpid(), self._scratch), env=environment
-        )
-        # Ctrl-C is for the parent. The worker inherits this thread's mask from its first instant.
+        environment = _ONE_THREAD | dict(os.environ) | {"PYTHONUNBUFFERED": "1", _SAFE_PATH: "1"}
+        # The trackers of loky's semaphores start here, and take their environment from ours.
+        with _safe_path():
+            resource_tracker.ensure_running()
+            executor = ProcessPoolExecutor(
+                1, initializer=_prepare, initargs=(os.getpid(), self._scratch), env=environment
+            )
+        # Ctrl-C is for the parent, and the worker inherits this thread's mask. Starting a tracker
+        # clears the mask, so this comes last.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         return executor
 
 
-def _follow_parent(parent: int, scratch: Path | None) -> None:
-    """loky's workers would outlive a parent that was killed."""
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    before = os.environ.get(_SAFE_PATH, "")
+    os.environ[_SAFE_PATH] = "1"
+    try:
+        yield
+    finally:
+        os.environ[_SAFE_PATH] = before
 
-    def watch() -> None:
+
+def _prepare(parent: int, scratch: Path | None) -> None:
+    def follow_parent() -> None:
+        """loky's workers would outlive a parent that was killed."""
         while os.getppid() == parent:
             time.sleep(0.2)
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
         os._exit(1)
 
+    del os.environ[_SAFE_PATH]
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=follow_parent, daemon=True).start()

@@ -7,7 +7,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from emulator.support.errors import InputError
-from emulator.support.text import TextFile
+from emulator.support.text import LONGEST_LINE, TextFile
 from emulator.traces.table import LARGEST
 
 LARGEST_VALUE = 64 << 20
@@ -16,6 +16,8 @@ DEEPEST = 100
 _START = re.compile(r'[ \t]*(?:\{\s*["}]|\[\s*[\[{\]])')
 _NOT_FINITE = re.compile(r'(?<=":) *(?:NaN|-?Infinity)\b')
 """Not JSON, but what Python writes for a number that is missing or unlimited."""
+_LAST_COMMA = re.compile(r",(?= *\n\s*[\]}])")
+"""Not JSON either, but what is left when the last job is deleted by hand."""
 
 Event = tuple[str, Any]
 """ijson's name for a token, and its value."""
@@ -138,17 +140,23 @@ class JsonStream:
 
     @staticmethod
     def _pieces(file: TextFile, start: int) -> Iterator[str]:
-        """Lines, the long ones in parts that end at a comma so that no NaN is cut in two."""
+        """Lines, the long ones in parts that start at a comma so that no mend is cut in two."""
         rest = ""
         for chunk in file.chunks():
             chunk, start = chunk[start:], max(0, start - len(chunk))
-            end = chunk.rfind(",") + 1 or len(chunk)
-            yield from io.StringIO(_NOT_FINITE.sub("null", rest + chunk[:end]))
-            rest = chunk[end:]
-        yield from io.StringIO(_NOT_FINITE.sub("null", rest))
+            text = rest + chunk
+            end = text.rfind(",", -LONGEST_LINE)
+            end = len(text) if end < 0 else end
+            yield from _mended_lines(text[:end])
+            rest = text[end:]
+        yield from _mended_lines(rest)
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"{self._path}: line {self._line}: {cause}")
+
+
+def _mended_lines(text: str) -> Iterator[str]:
+    return io.StringIO(_LAST_COMMA.sub("", _NOT_FINITE.sub("null", text)))
 
 
 def stream_with(file: TextFile, *keys: str) -> JsonStream | None:

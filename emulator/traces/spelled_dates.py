@@ -1,4 +1,7 @@
-"""Dates that are not ISO, read by dateutil with nothing left to the day or the machine."""
+"""Dates that are not ISO, read by dateutil with nothing left to the day or the machine.
+
+The day and the time are parsed apart and cached, because dateutil is slow and both repeat.
+"""
 
 import re
 from datetime import datetime, time
@@ -8,7 +11,7 @@ from dateutil import parser
 
 UNREADABLE = "is neither a number nor a date like 2024-01-31 09:30:00"
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
-_CLOCK = re.compile(r"\d\d?:\d\d")
+_TWO_NUMBERS = re.compile(r"\D*\d+\D+\d\d+")
 _UTC_BEFORE_OFFSET = re.compile(r"(?:UTC|GMT|Z) ?(?=[-+])")
 """dateutil takes UTC+02:00 for two hours behind UTC, as POSIX does and no trace means."""
 
@@ -17,23 +20,20 @@ def full_year(year: int) -> int:
     return year if year >= 100 else year + (1900 if year >= 70 else 2000)
 
 
-def parse_date(text: str) -> datetime:
+@lru_cache(maxsize=1 << 12)
+def named_date(text: str) -> datetime:
     """A date that lacks its year or its day comes out differently for each default."""
     first, second = (_parse(text, default) for default in _DEFAULTS)
-    if first != second:
+    if first != second or not _TWO_NUMBERS.fullmatch(text):
         raise ValueError(UNREADABLE)
     return first
 
 
-def parse_time(midnight: datetime, text: str) -> datetime:
-    return datetime.combine(midnight, _time_of_day(text)) if text else midnight
-
-
 @lru_cache(maxsize=1 << 17)
-def _time_of_day(text: str) -> time:
-    """Cached, because dateutil is slow and a day has only 86,400 seconds."""
-    moment = _parse(text if _CLOCK.match(text) else f"00:00 {text}", _DEFAULTS[0])
-    if moment.date() != _DEFAULTS[0].date() or (text[0].isdigit() and not _CLOCK.match(text)):
+def time_of_day(text: str) -> time:
+    """From a time, a zone, or both."""
+    moment = _parse(text if text[0].isdigit() else f"00:00 {text}", _DEFAULTS[0])
+    if moment.date() != _DEFAULTS[0].date():
         raise ValueError(UNREADABLE)
     return moment.timetz()
 
@@ -44,9 +44,6 @@ class _Conventions(parser.parserinfo):
 
     def month(self, name: str) -> int | None:
         return super().month(name[:3])
-
-    def weekday(self, name: str) -> int | None:
-        return super().weekday(name[:3])
 
 
 _PARSER = parser.parser(_Conventions())

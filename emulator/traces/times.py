@@ -11,10 +11,10 @@ EPOCH = datetime(1970, 1, 1)
 NO_TIME = frozenset(("", "none", "unknown", "null", "n/a", "na", "nat", "-"))
 """What a cell holds, in lower case, for something that has not happened."""
 
-_NUMERIC = r"(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})"
-_NUMERIC_DATE = re.compile(rf"(?<![\d.]){_NUMERIC}(?![\d.])")
-_NUMERIC_START = re.compile(rf"(?:[A-Z]{{3,9}},? )?{_NUMERIC}(?:$|,? +|[T_-])")
+_NUMERIC_DATE = re.compile(r"(?<![\d.])(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})(?![\d.])")
 _NAMED_MONTH = re.compile(r"\b(?:JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*\W{1,2}\d")
+_WEEKDAY = re.compile(r"^[A-Z]{3,9},? (?=[A-Z]|\d+\W+(?:[A-Z]|\d+[-/.]))")
+_BEFORE_TIME = re.compile(r"(?:,? +|[T_-])(?=\d\d?:\d\d)| (?=[-+]\d)| ?(?=UTC|GMT|Z$)")
 _CLOCK = re.compile(r"(?:(\d{1,6})(?:-| days?,? ))?(?:(\d{1,9}):)?(\d{1,9}):(\d\d(?:\.\d+)?)")
 
 
@@ -27,7 +27,7 @@ def looks_like_date(text: str) -> bool:
         ":" in text
         or "/" in text
         or text.count("-") > 1
-        or bool(_NUMERIC_START.fullmatch(text.upper()) or _NAMED_MONTH.search(text.upper()))
+        or bool(_NUMERIC_DATE.search(text) or _NAMED_MONTH.search(text.upper()))
     )
 
 
@@ -71,19 +71,21 @@ class Dates:
         return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).timestamp()
 
     def _spelled(self, text: str) -> datetime:
-        from emulator.traces.spelled_dates import UNREADABLE, full_year, parse_date, parse_time
+        from emulator.traces.spelled_dates import UNREADABLE, full_year, named_date, time_of_day
 
+        day_text, *clock = _BEFORE_TIME.split(_WEEKDAY.sub("", text), maxsplit=1)
         # dateutil would guess the order of day and month, and take a bare number for a date.
-        if match := _NUMERIC_START.match(text):
+        if match := _NUMERIC_DATE.fullmatch(day_text):
             year, month, day = self._numeric(*match.groups())
             try:
                 midnight = datetime(full_year(year), month, day)
             except ValueError:
                 raise ValueError("is no date of the calendar") from None
-            return parse_time(midnight, text[match.end() :])
-        if not _NAMED_MONTH.search(text):
+        elif _NAMED_MONTH.search(day_text):
+            midnight = named_date(day_text)
+        else:
             raise ValueError(UNREADABLE)
-        return parse_date(text)
+        return datetime.combine(midnight, time_of_day(*clock)) if clock else midnight
 
     def _numeric(self, first: str, second: str, third: str) -> tuple[int, int, int]:
         a, b, c = int(first), int(second), int(third)

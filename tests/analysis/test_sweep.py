@@ -234,6 +234,16 @@ def dask(tmp_path):
         yield address, [start(name, "worker", *options) for name in ("one", "two")]
 
 
+def test_dask_runs_on_a_worker_that_has_a_nanny(command):
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **options) as cluster:
+        address = cluster.scheduler_address
+        done = command("sweep", *SMALL[:3], "--seeds", 1, "--dask", address, "--out", "out")
+    assert done.status == 0, done.out + done.err
+
+
 def test_dask_gives_the_pools_results_though_a_worker_is_killed(dask, command):
     address, workers = dask
     shutil.copy(ROOT / "traces" / "rigid.csv", "trace.csv")

@@ -1,8 +1,10 @@
 """Every format is told by its content however it was saved, and no file breaks a reader."""
 
+import bz2
 import codecs
 import gzip
 import json
+import lzma
 import os
 import re
 from pathlib import Path
@@ -31,6 +33,8 @@ SAVINGS = {
     "title in Windows text": lambda text: "Aufträge\n".encode("cp1252") + text.encode(),
     "no last line end": str.rstrip,
     "gzip": lambda text: gzip.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
     "gzip of UTF-16": lambda text: gzip.compress(text.encode("utf-16")),
 }
 TABLES = [name for name, text in SAMPLES.items() if text.split("\n")[0].count(",") > 2]
@@ -112,6 +116,9 @@ def test_a_damaged_file_gives_jobs_that_run_or_a_message_that_names_it(name):
         (b"\x7fELF\0\0\0", "not a text file"),
         (b"PK\x03\x04rest", "Excel workbook"),
         (gzip.compress(b"id,submit,gpus,duration\n" * 9)[:-9], "damaged or cut short"),
+        (lzma.compress(b"id,submit,gpus,duration\n" * 9)[:-9], "damaged or cut short"),
+        (b"\x28\xb5\x2f\xfd" + b"rest" * 9, "damaged or cut short"),
+        (SAMPLES["batsim"].replace('"late"', "1" * 5000), "a number is too long"),
         ("id,submit,gpus,duration\n", "no row follows the header"),
         ("when,size\n1,2\n", "trace.columns"),
         ("timestamp,duration\n1,2\n", "as philly-csv it lacks num_gpus"),
@@ -143,6 +150,41 @@ def test_an_overlong_line_is_refused():
 def test_a_gzip_bomb_is_refused_before_it_is_unpacked():
     member = gzip.compress(b"\n" * (16 << 20))
     assert "over 250 times its size" in refusal(member * 200)  # 3 GiB
+
+
+def test_the_limit_on_expansion_holds_for_other_packings():
+    assert "over 250 times its size" in refusal(bz2.compress(b"\n" * (16 << 20)))
+
+
+def test_a_name_does_not_say_how_a_file_is_packed():
+    Path("plain.gz").write_text(SAMPLES["helios"])
+    Path("gzip.xz").write_bytes(gzip.compress(SAMPLES["helios"].encode()))
+    assert sizes(Path("plain.gz")) == sizes(Path("gzip.xz")) == TWO_JOBS
+
+
+@pytest.mark.parametrize("rows", [0, 30_000])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be", "utf-32"])
+def test_an_accent_is_read_however_late_it_comes(encoding, rows):
+    text = "id,submit,gpus,duration\n" + "".join(f"{n},0,1,1\n" for n in range(rows))
+    assert jobs(f"{text}é€,1,1,1\n".encode(encoding), "id")[-1] == ("é€",)
+
+
+def test_one_file_may_hold_utf_8_and_windows_text():
+    content = "id,submit,gpus,duration\né,0,1,1\n".encode() + "ü,1,1,1\n".encode("cp1252")
+    assert jobs(content, "id") == [("é",), ("ü",)]
+
+
+@pytest.mark.parametrize("chunk", [7, 1 << 18])
+def test_json_may_be_several_documents_as_programs_and_people_write_them(chunk, monkeypatch):
+    monkeypatch.setattr(text_files, "_CHUNK", chunk)
+    text = """Title
+        [{"id": "NaN", "subtime": 0.5, "res": 1, "profile": "p", "walltime": NaN},
+         {"id": "b", "subtime": -Infinity, "res": 18446744073709551614},
+        ]
+        {"profiles": {"p": {"type": "delay", "delay": 1e2}}, "jobs": [
+         {"id": "c"}]}"""
+    assert jobs(text, "id", "submit", "duration", "estimate") == [("NaN", 0.5, 100, None)]
+    assert read(text).log.dropped_lines == {"no submit time": [3, 6]}
 
 
 def test_the_limits_on_size_and_jobs_hold(monkeypatch):
