@@ -119,6 +119,7 @@ def read_node_list(path: Path) -> NodeList | None:
             raise row.error(f"over {MOST_NODES:,} nodes")
     if not total:
         raise InputError(f"{path}: the list has no nodes")
+    nodes.notes += row.table.notes
     return nodes
 
 

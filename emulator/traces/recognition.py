@@ -13,6 +13,7 @@ from emulator.protocol import JobSpec
 from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
 from emulator.support.text import HEAD_LINES, TextFile
+from emulator.support.units import UNITS
 from emulator.traces.columns import why_not_columns
 from emulator.traces.json_stream import JsonStream, json_start
 from emulator.traces.layout import Layout
@@ -29,7 +30,7 @@ from emulator.traces.table import (
     headers,
     named_table,
 )
-from emulator.traces.times import UNITS, scaler
+from emulator.traces.times import scaler
 
 _MAPPING = (
     "for any other table, say which column holds what with trace.columns (--columns), as in"

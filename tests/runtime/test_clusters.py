@@ -1,8 +1,10 @@
 """A cluster from a node list or from the trace."""
 
+from pathlib import Path
+
 import pytest
 
-from emulator import InputError
+from emulator import Emulation, InputError
 from emulator.runtime.setup import Setup, load_params
 from tests.helpers import csv_rows, run, summary_of, without_wall_times
 from tests.traces.samples import SAMPLES, write
@@ -133,3 +135,9 @@ def test_gpu_types_of_a_foreign_trace_bind_only_on_typed_nodes():
 def test_a_run_of_centuries_is_refused_as_a_wrong_unit():
     with pytest.raises(InputError, match="span 142 years; if times are not in s"):
         setup(SAMPLES["tiresias"].replace(",100,", ",4472936000,"))
+
+
+def test_a_point_that_may_mark_thousands_in_a_node_list_gets_a_note():
+    Path("nodes.csv").write_text("name;gpu;mem\na;8;32.000\n")
+    notes = Emulation("demo", {"cluster.node_list": "nodes.csv"}).setup.about()["notes"]
+    assert "nodes.csv: the point in 32.000 is read as a decimal mark, not as thousands" in notes
