@@ -4,7 +4,7 @@ from math import inf
 from typing import cast
 
 from emulator.engine.lifecycle import QUEUED
-from emulator.engine.records import DecisionRecord, RoundTotals
+from emulator.engine.records import RoundTotals
 from emulator.engine.world import World
 from emulator.hub.message import PROGRESSOR, SCHEDULER, Message
 from emulator.protocol import DecisionExtras, DecisionPayload, Reason, Refusal
@@ -83,7 +83,7 @@ class Rounds:
         self.wall_time += decision["wall"]
         allocate, extras = decision["allocate"], _extras(decision)
         if allocate or extras:
-            world.records.journal.append(DecisionRecord(world.now, self.number, allocate, extras))
+            world.records.add_decision(world.now, self.number, allocate, extras)
         if extras:
             self._take_extras(extras, accepted=not reasons)
         if not reasons:

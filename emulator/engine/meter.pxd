@@ -12,5 +12,5 @@ cdef class Meter:
     cdef public bint advanced
     cdef public list _task_samples, _used, _offered, _run_used, _run_offered, _on_offer
 
-    @cython.locals(pool=Pool, index=Py_ssize_t)
+    @cython.locals(pool=Pool, index=Py_ssize_t, starting=Py_ssize_t)
     cpdef pass_time(self, double time)

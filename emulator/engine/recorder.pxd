@@ -5,3 +5,4 @@ cdef class Recorder:
 
     cpdef add_job(self, Job job, status, finished, reason, extras)
     cpdef add_allocation(self, time, Job job, cause)
+    cpdef add_decision(self, time, number, allocate, extras)

@@ -1,10 +1,34 @@
 """What has happened since the Statsor was last told."""
 
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar, cast
+
 from emulator.engine.job import Job
-from emulator.engine.records import AllocationRecord, Batch, ClusterRecord, JobRecord, JournalRecord
-from emulator.protocol import Fields
+from emulator.engine.records import (
+    AllocationRecord,
+    Batch,
+    ClusterRecord,
+    DecisionRecord,
+    JobRecord,
+    JournalRecord,
+)
+from emulator.protocol import Allocate, DecisionExtras, Fields
 from emulator.support.data import Data
 from emulator.support.saved import Converted, Saved
+
+Values = ParamSpec("Values")
+Record = TypeVar("Record")
+
+
+def _positional(record: Callable[Values, Record]) -> Callable[Values, Record]:
+    """A named tuple's constructor without keywords or defaults, at a third of the cost."""
+    new_tuple: Callable[..., Record] = tuple.__new__
+    return cast("Callable[Values, Record]", lambda *values: new_tuple(record, values))
+
+
+_job_record = _positional(JobRecord)
+_allocation_record = _positional(AllocationRecord)
+_decision_record = _positional(DecisionRecord)
 
 
 class Recorder:
@@ -29,7 +53,7 @@ class Recorder:
     def add_job(
         self, job: Job, status: str, finished: float | None, reason: str, extras: Fields | None
     ) -> None:
-        record = JobRecord(
+        record = _job_record(
             job.id,
             job.kind.name,
             status,
@@ -52,8 +76,13 @@ class Recorder:
         self.jobs.append(record)
 
     def add_allocation(self, time: float, job: Job, cause: str) -> None:
-        record = AllocationRecord(time, job.id, cause, job.gpus, job.shape.id, job.placement)
+        record = _allocation_record(time, job.id, cause, job.gpus, job.shape.id, job.placement)
         self.allocations.append(record)
+
+    def add_decision(
+        self, time: float, number: int, allocate: Allocate, extras: DecisionExtras | None
+    ) -> None:
+        self.journal.append(_decision_record(time, number, allocate, extras))
 
     def drain(self) -> Batch:
         """The lists that are not empty. Each starts anew."""

@@ -11,4 +11,4 @@ cdef class Timers:
     @cython.locals(job=Job, serial=Py_ssize_t)
     cpdef double next_time(self) except? -1
     @cython.locals(job=Job)
-    cpdef pop_due(self, double now, below_rank)
+    cpdef pop_due(self, double now, long long below_rank)

@@ -28,6 +28,7 @@ cdef class World:
     cdef object _most_nodes
 
     cpdef largest_size(self)
+    cpdef why_unfit(self, shape)
     cpdef bint is_over(self)
     @cython.locals(job=Job)
     cpdef submit(self, spec)
@@ -37,7 +38,7 @@ cdef class World:
     cpdef install(self, Job job, placement, cause)
     cpdef end(self, Job job, status, reason=*, at=*)
     @cython.locals(job=Job)
-    cpdef fire(self, below_rank)
+    cpdef fire(self, long long below_rank)
     cpdef after_instant(self)
     cdef _tell_neighbours(self)
     cdef _halt(self, Job job)

@@ -1,1 +1,4 @@
-# Compiled as it is.
+cimport cython
+
+@cython.locals(value=double)
+cpdef double _added(double total, values)

@@ -15,6 +15,13 @@ from emulator.support.tally import Tally
 from emulator.version import VERSION
 
 
+def _added(total: float, values: Sequence[float]) -> float:
+    """One value at a time, so that the sum does not depend on how the jobs were batched."""
+    for value in values:
+        total += value
+    return total
+
+
 class LastSlot(TypedDict):
     time: float
     timeslot: int
@@ -39,22 +46,18 @@ class JobTotals(Stateful):
         self.total_jct = self.restarts = self.gpu_seconds = self.cpu_seconds = self.makespan = 0.0
 
     def add(self, jobs: Sequence[JobRecord]) -> None:
-        jcts, waits = [], []
-        # One value at a time, so that the sums do not depend on how the jobs were batched.
-        for job in jobs:
-            self.restarts += job.restarts
-            self.gpu_seconds += job.gpu_seconds
-            self.cpu_seconds += job.cpu_seconds
-            if job.status != COMPLETED or job.jct is None or job.finished is None:
-                self.statuses[job.status] += 1
-                continue
-            jcts.append(job.jct)
-            waits.append(job.wait)
-            self.total_jct += job.jct
-            self.makespan = max(self.makespan, job.finished)
-        self.statuses[COMPLETED] += len(jcts)
+        done = [job for job in jobs if job.status == COMPLETED]
+        self.statuses[COMPLETED] += len(done)
+        if len(done) < len(jobs):
+            self.statuses.update(job.status for job in jobs if job.status != COMPLETED)
+        jcts = [job.jct or 0.0 for job in done]
         self.jct.extend(jcts)
-        self.wait.extend(waits)
+        self.wait.extend([job.wait for job in done])
+        self.total_jct = _added(self.total_jct, jcts)
+        self.restarts = _added(self.restarts, [job.restarts for job in jobs])
+        self.gpu_seconds = _added(self.gpu_seconds, [job.gpu_seconds for job in jobs])
+        self.cpu_seconds = _added(self.cpu_seconds, [job.cpu_seconds for job in jobs])
+        self.makespan = max(self.makespan, max([job.finished or 0.0 for job in done], default=0.0))
 
     def figures(self, capacity_seconds: Mapping[str, float]) -> Fields:
         used = {"gpu": self.gpu_seconds, "cpu": self.cpu_seconds}

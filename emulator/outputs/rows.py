@@ -1,12 +1,9 @@
 """Records as lines of CSV. Formatting by hand is three times as fast as the csv module here."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from emulator.engine.records import AllocationRecord, JobRecord
 from emulator.protocol import Fields
-
-_SPECIAL = re.compile(r'[",\r\n]').search
 
 
 def job_lines(jobs: Iterable[JobRecord], extra_columns: Sequence[str]) -> str:
@@ -16,9 +13,14 @@ def job_lines(jobs: Iterable[JobRecord], extra_columns: Sequence[str]) -> str:
 def allocation_lines(records: Iterable[AllocationRecord]) -> str:
     lines = []
     for time, job, cause, gpus, shape, placement in records:
-        entries = " ".join([f"{node}:{role}:{count}" for node, role, count in placement])
-        lines.append(f"{_decimal(time)},{_text(job)},{cause},{_short(gpus)},{shape},{entries}\n")
+        entries = " ".join([_entry(node, role, count) for node, role, count in placement])
+        event = f"{_decimal(time)},{_text(job)},{_text(cause)}"
+        lines.append(f"{event},{_short(gpus)},{shape},{entries}\n")
     return "".join(lines)
+
+
+def _entry(node: int, role: str, count: int) -> str:
+    return f"{node}:{role}:{count}"
 
 
 def _job_cells(job: JobRecord) -> str:
@@ -40,19 +42,22 @@ def _extras(values: Fields | None, columns: Sequence[str]) -> str:
 def _cell(value: object) -> str:
     if value is None or isinstance(value, float):
         return _decimal(value)
-    return _text(str(value))
+    return _text(value)
 
 
-def _text(text: str) -> str:
-    if not text or text.isalnum() or not _SPECIAL(text):
-        return text
-    return '"' + text.replace('"', '""') + '"'
+def _text(value: object) -> str:
+    text = str(value)
+    if "," in text or '"' in text or "\n" in text or "\r" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def _decimal(number: float | None) -> str:
     if number is None:
         return ""
     whole = _whole(number)
+    if whole == 0:
+        return "0.000000"
     return f"{number:.6f}" if whole < 0 else f"{whole}.000000"
 
 
@@ -66,4 +71,7 @@ def _whole(number: float) -> int:
 
     An integer is formatted five times as fast as a float.
     """
-    return int(number) if 0 <= number < 1e15 and not number % 1 else -1
+    if not 0 <= number < 1e15:
+        return -1
+    whole = int(number)
+    return whole if whole == number else -1
