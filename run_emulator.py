@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 if __name__ == "__main__":
-    if not all(map(find_spec, ("msgpack", "pydantic", "structlog", "tomli_w", "typer", "zmq"))):
+    if not all(map(find_spec, ("msgpack", "pydantic", "tomli_w", "typer", "zmq"))):
         environment = Path(__file__).resolve().parent / ".venv"
         python = environment / "bin" / "python"
         if not python.exists() or Path(sys.prefix).resolve() == environment.resolve():

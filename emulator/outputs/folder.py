@@ -6,10 +6,9 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
-import structlog
 import tomli_w
 from pydantic_core import to_json
 
@@ -111,14 +110,6 @@ class RunFolder(Sink):
         with self._writing():
             self._journal = AppendFile(path / JOURNAL)
             self._files = {name: AppendFile(path / name) for name in APPENDED}
-        self._log = structlog.wrap_logger(
-            self,
-            processors=[
-                structlog.processors.TimeStamper("iso", key="wall_time"),
-                structlog.processors.JSONRenderer(),
-            ],
-            wrapper_class=structlog.BoundLogger,
-        )
 
     def begin(self, about: About) -> None:
         """Write what comes before the first event."""
@@ -155,11 +146,11 @@ class RunFolder(Sink):
                 file.commit()
 
     def log(self, event: str, level: str = "info", **fields: object) -> None:
-        self._log.msg(event, level=level, **fields)
+        self._write_log({"level": level, **fields, "event": event})
 
-    def msg(self, line: str) -> None:
-        """Where structlog delivers a rendered line."""
-        self._files[LOG].write(line + "\n")
+    def _write_log(self, entry: Fields) -> None:
+        stamp = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+        self._files[LOG].write(json.dumps({**entry, "wall_time": stamp}, default=repr) + "\n")
 
     def write(self, batch: Batch) -> None:
         if jobs := batch.get("jobs"):
@@ -171,9 +162,7 @@ class RunFolder(Sink):
         for change in batch.get("cluster", ()):
             self._files[CLUSTER].write_bytes(_json_line(change))
         for entry in batch.get("log", ()):
-            self._log.new().bind(**{k: v for k, v in entry.items() if k != "self"}).msg(
-                entry["event"]
-            )
+            self._write_log(entry)
 
     def write_slot(self, line: Fields) -> None:
         self._files[STATS].write_bytes(_json_line(line))
