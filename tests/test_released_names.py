@@ -90,3 +90,9 @@ def test_a_kind_with_the_former_method_names_works(tmp_path):
         "z": "it is too late",
     }
     assert run.world.kinds["old"].instants and run.world.kinds["old"].objections
+
+
+def test_a_policy_can_read_a_shapes_constraints_as_a_map_or_as_attributes():
+    shape = emulate([rigid("a", 0, 2, 5, max_nodes=1)]).next_decision().by_id["a"].shape
+    assert (shape.constraints, shape.constraints.get("exclusive")) == ({"max_nodes": 1}, None)
+    assert (shape.max_nodes, shape.gpu_types, shape.exclusive) == (1, frozenset(), False)

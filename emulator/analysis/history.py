@@ -43,7 +43,8 @@ class Stay(NamedTuple):
 class History:
     def __init__(self, run: Result) -> None:
         self.run = run
-        table = run.allocations  # first, as a running run's nodes and shapes must be no older
+        # Read this first: in a live run, the nodes and shapes must be at least as recent.
+        table = run.allocations
         self.nodes: list[NodeDescription] = []
         """Each node as it was at the start."""
         self.node_changes: list[tuple[float, NodeDescription]] = []

@@ -4,7 +4,7 @@ The ledger, the placers, the check of a decision and `explain` all ask this one 
 constraint is added here and in `ConstraintsDescription`.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from emulator.cluster.nodes import Node
 from emulator.protocol import ConstraintsDescription, Placement
@@ -16,7 +16,9 @@ def span(placement: Placement) -> int:
     return len({node for node, _, _ in placement})
 
 
-class Constraints:
+class Constraints(Mapping[str, object]):
+    """It also reads as the map that the protocol sends."""
+
     __slots__ = ("description", "exclusive", "gpu_types", "max_nodes", "node_filter")
 
     def __init__(self, description: ConstraintsDescription) -> None:
@@ -28,8 +30,14 @@ class Constraints:
         self.node_filter: Hashable = self.gpu_types or None
         """Equal for constraints that admit the same nodes, and None if they admit all."""
 
-    def __bool__(self) -> bool:
-        return any(self.description.values())
+    def __getitem__(self, name: str) -> object:
+        return dict(self.description)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.description)
+
+    def __len__(self) -> int:
+        return len(self.description)
 
     def admits(self, node: Node) -> bool:
         """Whether a task may run on this node."""

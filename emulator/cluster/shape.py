@@ -108,7 +108,7 @@ class Shape:
         """Whether it needs its nodes to itself."""
         self.shares_gpus = not self.exclusive and any(r.gpu_share for r in self.roles.values())
         self.plain = not (
-            self.constraints
+            any(constraints.values())
             or self.shares_gpus
             or any("per_node" in role for role in roles.values())
         )
@@ -128,6 +128,14 @@ class Shape:
             shared = (("gpu", each.gpu_share),) if each.gpu_share else ()
             for resource, amount in each.needs + shared:
                 self.totals[resource] = self.totals.get(resource, 0) + amount * each.requested
+
+    @property
+    def max_nodes(self) -> int | None:
+        return self.constraints.max_nodes
+
+    @property
+    def gpu_types(self) -> frozenset[str]:
+        return self.constraints.gpu_types
 
     def describe(self) -> ShapeDescription:
         return {

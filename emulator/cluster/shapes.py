@@ -65,9 +65,7 @@ class Shapes:
                 return f"one task needs {task:g} {resource}; the largest node has {largest:g}"
         if lacking := shape.constraints.why_no_node(members):
             return lacking
-        limits = ", ".join(
-            f"{name} = {value}" for name, value in shape.constraints.description.items()
-        )
+        limits = ", ".join(f"{name} = {value}" for name, value in shape.constraints.items())
         return "its tasks do not fit on the empty cluster" + (f" with {limits}" if limits else "")
 
     def snapshot(self) -> list[ShapeDescription]:

@@ -26,7 +26,7 @@ class Generator(Component):
 
     def on_more(self, t: float, payload: None) -> list[Message]:
         if self._jobs is None:
-            # A workload repeats itself, so its position is all the state that there is.
+            # A workload yields the same jobs each time, so a restored run skips those handed over.
             self._jobs = islice(self._source(), self._handed, None)
         batch = self._ahead + list(islice(self._jobs, BATCH + 1 - len(self._ahead)))
         batch, self._ahead = batch[:BATCH], batch[BATCH:]

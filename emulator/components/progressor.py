@@ -134,7 +134,7 @@ class Progressor(Component):
             self._rounds.answer = decision
             return [(t, PROGRESSOR, TIMER, "hurry", None)]
         else:
-            # A journal says when a live decision took effect. Unpaced, that is at once.
+            # A replayed decision takes effect when the journal says, and any other at once.
             self._rounds.answer = decision
             self._rounds.answer_at = decision.get("at", self._world.now)
         return self._run()

@@ -56,5 +56,6 @@ def _restore_nodes(world: World, nodes: list[NodeDescription]) -> None:
     for saved, built in zip(nodes, list(world.nodes), strict=False):
         world.ledger.update({**saved, "name": built.name, "features": list(built.features)})
     for added in world.nodes[len(nodes) :]:
-        world.ledger.set_member(added.id, False)  # until the branch that adds it begins
+        # A node that a branch adds stays off until the branch begins.
+        world.ledger.set_member(added.id, False)
     world.uniform_speed = all(node.speed == 1 for node in world.nodes)

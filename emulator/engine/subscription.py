@@ -22,7 +22,8 @@ class Subscription:
 
     def came_from(self, hello: Hello) -> bool:
         """Whether a scheduler that says this need not introduce itself again."""
-        # One of an earlier version said less, and goes on by the rules that it began with.
+        # Only the stored fields are compared, so that a run from an earlier version, whose hello
+        # had fewer, goes on by the rules that it began with.
         return self.hello is not None and all(hello.get(k) == v for k, v in self.hello.items())
 
 

@@ -225,7 +225,8 @@ class World:
         self.census.enter(job, QUEUED if job.hold is None else HELD)
         if job.hold is None:
             self.changes.arrived[job.id] = job
-            if not self.changes.blocked:  # or else it joins the end of a queue that cannot move
+            # No round is needed for a job that joins the end of a queue whose head is blocked.
+            if not self.changes.blocked:
                 self.changes.trigger("arrival")
 
     def hold_back(self, job: Job, by: Service, reason: str) -> None:

@@ -302,7 +302,8 @@ class View:
             jobs = [job for job in self._jobs.values() if running == bool(job.placement)]
             ordering = Ordering(key, lane, jobs)
             if is_fixed(key, running):
-                if len(self._orderings) == _MOST_ORDERINGS:  # a new function in every round
+                # Drop the oldest ordering, in case a policy makes a new key in every round.
+                if len(self._orderings) == _MOST_ORDERINGS:
                     del self._orderings[next(iter(self._orderings))]
                 self._orderings[key, lane, running] = ordering
         return ordering

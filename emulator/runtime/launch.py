@@ -163,7 +163,9 @@ def _recorder(path: Path) -> Iterator[Callable[[Message], None]]:
         # The states that a checkpoint gathers are in its own file.
         packed = pack((*message[:4], None) if message[3] == "checkpoint" else message)
         with lock:
-            if not failures:  # or the messages that stop the run would fail too
+            # After a failed write, record nothing, or the messages that stop the run would fail
+            # too.
+            if not failures:
                 file.write_bytes(packed)
                 try:
                     file.flush()

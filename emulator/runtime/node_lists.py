@@ -106,7 +106,8 @@ def read_node_list(path: Path) -> NodeList | None:
         if name.lower() == "total":
             nodes.notes.append(f"skipped the totals on line {row.line}")
             continue
-        if name and name in seen:  # once for each of its partitions
+        # sinfo lists a node once for each of its partitions.
+        if name and name in seen:
             if seen[name] != machine:
                 raise row.error(f"node {excerpt(name)} is listed before with other resources")
             continue

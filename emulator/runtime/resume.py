@@ -65,7 +65,8 @@ class Resume(Launch):
 
     def _open(self, stack: ExitStack, signals: StopSignals) -> Start:
         stack.callback(self._lock.release)
-        (self._run.folder / ENDPOINT).unlink(missing_ok=True)  # the address may be another now
+        # The resumed run may bind another address, and no client should find the old one.
+        (self._run.folder / ENDPOINT).unlink(missing_ok=True)
         return self._catch_up(self._run, stack, signals)
 
     def _catch_up(self, run: StoredRun, stack: ExitStack, signals: StopSignals) -> Start:

@@ -91,7 +91,7 @@ def with_inferred_cluster(params: Params, workload: Workload) -> Params:
     for resource, stated in workload.capacity.items():
         if not recorded or stated >= peaks[resource]:
             peaks[resource], basis = stated, "the size that the trace states"
-    # Memory seldom binds, and its peak would make it do so.
+    # Memory is left unlimited: real nodes seldom run out of it, but ones sized to its peak would.
     needs = {
         r: math.ceil(peak)
         for r, peak in peaks.items()

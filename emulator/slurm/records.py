@@ -147,7 +147,7 @@ def _edges(text: str, spans: list[tuple[int, int]], flush_right: list[bool]) -> 
     paths: dict[int, tuple[float, tuple[int, ...]]] = {0: (0, ())}
     for (start, stop), right in zip(spans, flush_right, strict=True):
         least, cheapest = min(paths.values())
-        # Of two like readings, the one that shifts sooner moves the row as a whole.
+        # Of two equally good readings, prefer the one that shifts at an earlier column.
         changing, before, paths = (least + 2 + stop / len(text), cheapest), paths, {}
         for shift in _SHIFTS:
             cost, edges = min(before.get(shift, changing), changing)

@@ -84,7 +84,8 @@ def request(cells: Mapping[str, str]) -> Request:
         per_node = gres_gpus(cells.get("reqgres", ""))
         gpus = gpus or sum(gres_gpus(cells.get("allocgres", "")).values())
         gpus = gpus or sum(per_node.values()) * (nodes or 1)
-        if cells.get("reqtres") or per_node:  # the type asked for binds, not the one it got
+        # A job is held to the type of GPU that it asked for, not to the one that it was given.
+        if cells.get("reqtres") or per_node:
             types = _typed_gpus(_tres(cells.get("reqtres", ""))) | per_node
     return rigid_request(
         gpus,

@@ -20,6 +20,7 @@ FOLDER = "_compiled"
 SUFFIX = EXTENSION_SUFFIXES[0]
 MANIFEST = f"manifest{SUFFIX}.json"
 """Holds the `modules` that were compiled, and the digest of each of their `sources`."""
+_SAID = "EMULATOR_STALE_BUILD_NOTED"
 
 
 class _Finder:
@@ -71,8 +72,8 @@ def engine() -> str:
 def say_if_stale() -> None:
     """Say once, for this process and those that it starts, that a build is out of date."""
     built = (PACKAGE / FOLDER / MANIFEST).exists()
-    if built and engine() == INTERPRETED and not switched_off():
-        os.environ["EMULATOR_ENGINE"] = INTERPRETED
+    if built and engine() == INTERPRETED and not switched_off() and _SAID not in os.environ:
+        os.environ[_SAID] = "1"
         print(
             "Note: the engine's sources have changed since it was compiled, so it runs interpreted,"
             " at about half the speed; `make compile` builds it again",

@@ -216,7 +216,8 @@ def _unknown(file: TextFile, formats: list[TableFormat]) -> InputError:
             " of sacct --json"
         )
     for _ in islice(file.lines(), HEAD_LINES):
-        pass  # which refuses a line that is too long, the better cause to name
+        # Reading the lines refuses one that is too long, which is the better cause to name.
+        pass
     lines = list(headers(file))
     nearest = max(
         ((each, number, set(columns)) for number, _, columns in lines for each in formats),

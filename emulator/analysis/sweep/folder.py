@@ -177,7 +177,8 @@ class SweepFolder:
                 continue
             record = reading.read_json(file)
             if now := self._grid.point(record.get("values", {})).tables:
-                # Loading fills in the keys that have come with an upgrade.
+                # Loading the stored params fills in the defaults of keys that a later version
+                # added.
                 both = (
                     load_params(tables).resolved() for tables in (record.get("params", {}), now)
                 )

@@ -87,7 +87,7 @@ def _best_batch(terms: Floats, spread: bool, gpus: int) -> tuple[float, int, int
         noise = grad_var * initial / (gpus * passes * local) + grad_sqr
         useful = initial * ((grad_var + grad_sqr) / noise if noise > 0 else 1.0)
         accumulation = (passes - 1) * compute
-        # The powers are dear, and a step takes at least its longer part.
+        # Powers are slow to compute, so first bound a step by the longer of its two parts.
         if useful > best * (accumulation + max(compute, network)):
             goodput = useful / (accumulation + (compute**gamma + network_power) ** (1 / gamma))
             if goodput > best:

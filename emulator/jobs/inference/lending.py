@@ -137,7 +137,8 @@ class Lending(Service):
 
     def start(self) -> None:
         self._counted_to, self._at_last_slot = self.world.now, self._present_totals()
-        if self.world.submitted:  # a branch has added it, and others are still being restored
+        # A branch that adds lending splits the nodes once the other services are restored.
+        if self.world.submitted:
             self.world.call_at(self.world.now, self, None)
         else:
             self._split()

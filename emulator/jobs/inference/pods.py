@@ -93,7 +93,7 @@ class Pods(Stateful):
 
     def sleep(self, pod: Pod) -> None:
         if pod.hits:
-            # Ties keep the earlier ranking, in which it was ahead of all that had no hits.
+            # It loses its hits, but keeps its place ahead of the pods that never had any.
             pod.hits, pod.turn = 0, -self._next_turn()
         self._enter(pod, SLEEP)
 

@@ -265,7 +265,7 @@ class ParameterServer(Kind[PsJob]):
         settings = self._settings
         unsteady = settings.noise or settings.speed_error or not self.world.uniform_speed
         for job in self._jobs.values():
-            # An exact measurement that has not changed would be no news.
+            # Measure again only if the result can differ, since each measurement is sent.
             if job.measured and (unsteady or job.losses):
                 self._measure(job)
             elif job.measure_at is not None and job.rate:

@@ -124,7 +124,7 @@ def _jobs(settings: Settings, seed: int, rate: float) -> Iterator[RedundantSpec]
     # A bound, so that a run also ends under a policy that starves a job for as long as others come.
     for number, time in zip(range(1, 20 * settings.jobs + 100_001), times, strict=False):
         if varies:
-            # Jobs that reserve the same share a shape, so three digits keep those few.
+            # Each distinct amount of cores makes a new shape, so round to three digits.
             cpus = max(float(f"{cores() * scale:.3g}"), _SMALLEST)
         duration = length() / cpus if by_work else length()
         yield {

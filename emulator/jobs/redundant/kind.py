@@ -154,7 +154,7 @@ class Redundant(Kind[RedundantJob]):
         self.world.set_rate(job, 1.0, end if end < relaunch else relaunch)
 
     def reached(self, job: RedundantJob) -> None:
-        # Nearly every event of a run comes here, so it reads the ends of `TaskSlowdowns` itself.
+        # Under `TaskSlowdowns` a task's state is its end. If none has ended, a relaunch is due.
         world: World = self.world
         ends = job.states
         if not self._by_tasks or (end := min(ends)) > world.now:

@@ -93,7 +93,7 @@ class NodePeriods(StragglerModel):
         return whole * self._factors[node] * world.nodes[node].speed
 
     def _follow_periods(self) -> None:
-        # In order of time from one stream, so that every policy meets the same periods.
+        # Periods are drawn in order of time from one stream, so every policy meets the same ones.
         world, settings, changes = self._world, self._settings, self._changes
         while changes[0][0] <= world.now:
             time, node, straggling = changes[0]
@@ -112,7 +112,8 @@ class NodePeriods(StragglerModel):
         super().restore(state)
         known = len(state["factors"])
         self._factors[:known] = state["factors"]
-        for added in range(known, len(self._factors)):  # by a branch
+        # A branch may have added nodes, whose first period begins now.
+        for added in range(known, len(self._factors)):
             heappush(self._changes, (self._world.now, added, True))
         jobs = (self._world.jobs.get(name) for name in state["running"])
         self._running = {job.id: job for job in jobs if isinstance(job, RedundantJob)}

@@ -89,7 +89,8 @@ def gather(
         if view is None:
             break
         emulation.decide()
-        if len(decisions) > jobs:  # one more than the window, as the successor of its last
+        # Take one job more than the window, whose state follows that of the window's last job.
+        if len(decisions) > jobs:
             explorer.window = range(0)
             if len(slowdowns) == len(decisions):
                 break

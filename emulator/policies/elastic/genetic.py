@@ -75,7 +75,7 @@ class GeneticSearch:
             parents = population[self._tournaments(scores, crowding, size + size % 2)]
             broods.append(_unseen(self._repair(self._mutate(self._cross(parents))), seen)[:wanted])
             wanted -= len(broods[-1])
-            # A small problem soon runs out of new children: some will do, to save the matings.
+            # A small problem soon has no new children to find, so accept fewer than were asked for.
             if not wanted or (wanted < size and not len(broods[-1])):
                 break
         children: Ints = np.concatenate(broods)

@@ -57,7 +57,8 @@ class ServerSharing:
             on_up_nodes = all(view.nodes[node].up for node, _, _ in job.placement)
             if job not in chosen or chosen[job].size != size_of(job) or not on_up_nodes:
                 plan.release(job)
-            elif job.observed["probe"]:  # left by another scheduler
+            elif job.observed["probe"]:
+                # After a takeover, a job may still be a probe that the earlier scheduler started.
                 plan.set(job, probe=False)
         for job in sorted(chosen, key=lambda job: -chosen[job].value / (chosen[job].share or 1)):
             if chosen[job].size == _NOTHING or plan.placement(job):

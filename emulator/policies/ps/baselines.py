@@ -119,7 +119,8 @@ class Tetris(Baseline):
             heads = [(lane, *queue[0]) for lane, queue in enumerate(queues) if queue]
             return min((work * scale - packing[lane], job, lane) for lane, work, job in heads)[2]
 
-        best: dict[int, int] = {}  # nodes are much alike, and the winners change only at a cap
+        # Cache the winners, since nodes are much alike and a winner changes only at its cap.
+        best: dict[int, int] = {}
         spare, workers, limits = plan.spare, plan.workers, plan.limits
         for node in plan.open_nodes:
             while True:

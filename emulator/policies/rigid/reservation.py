@@ -20,7 +20,8 @@ def reserve(plan: Plan, job: JobView, now: float, ends: Ends) -> "ByTotal | ByNo
     any_unit_will_do = job.shape.plain and [amount for _, amount in needs] == [UNIT]
     if any_unit_will_do and not plan.ledger.devices and plan.ledger.all_up():
         resource = needs[0][0]
-        if resource == "gpu" or plan.ledger.size == 1:  # cores may be split over nodes
+        # Totals suffice for GPUs, or on one node. Free cores may be fractions spread over nodes.
+        if resource == "gpu" or plan.ledger.size == 1:
             return ByTotal(plan, job, now, ends, resource)
     return ByNodes(plan, job, now, ends)
 

@@ -206,7 +206,7 @@ class Power(Service):
         if cores:
             wanted = sum([kind.cores_wanted(node) for kind in self._sharers])
             load = (self._busy(node, "cpu") + wanted) / cores
-        # GPUs with watts of their own leave the curve to the cores.
+        # Where GPUs have watts of their own, only the cores set the load on the power curve.
         if gpus and not (cores and draw.per_busy_gpu):
             load = max(load, busy_gpus / gpus)
         return draw.watts(load, busy_gpus)

@@ -23,7 +23,7 @@ _PARTIAL = ("2", "3", "4")
 def read(file: TextFile, params: Params) -> JobLog | None:
     first = next((n for n, line in enumerate(file.head, 1) if _RECORD.match(line)), None)
     if first is None:
-        # A long header may fill all the lines by which formats are told.
+        # An SWF header may be longer than the first lines, by which a format is recognised.
         if not all(line.lstrip()[:1] in ";" for line in file.head) or ":" not in file.start:
             return None
         first = 1
