@@ -131,10 +131,12 @@ class Shape:
 
     @property
     def max_nodes(self) -> int | None:
+        """The most nodes that the job may span, if it has such a limit."""
         return self.constraints.max_nodes
 
     @property
     def gpu_types(self) -> frozenset[str]:
+        """The types of GPU that the job accepts; empty for any."""
         return self.constraints.gpu_types
 
     def describe(self) -> ShapeDescription:
