@@ -41,9 +41,9 @@ ENGINE_ONLY = {
     "TextFile": "*",
     "View": "advance ledger planned propose refuse restored snapshot",
     "Workload": "trace_hash",
-    "World": """after_instant census changes fire hooks install ledger outstanding record_unfinished
-        records reported saved shapes size_limits standstill start streams submit submitted tasks
-        timers trim uniform_speed watched""",
+    "World": """after_instant caller_decides census changes fire hooks install ledger outstanding
+        record_unfinished records reported resized saved shapes size_limits standstill start
+        stranded_jobs streams submit submitted tasks timers trim uniform_speed watched""",
 }
 """By class, the members whose names are public only for our other modules; `*` for all."""
 MADE_BY_THE_ENGINE = {

@@ -5,6 +5,7 @@ from math import inf
 
 from emulator.components.rounds import Rounds
 from emulator.engine.decisions import apply_decision
+from emulator.engine.lifecycle import REJECTED
 from emulator.engine.meter import Meter
 from emulator.engine.records import HELLO, Anchor, Batch, Batches, HelloRecord, RunEnd, Stop, Totals
 from emulator.engine.service import Service
@@ -90,6 +91,8 @@ class Progressor(Component):
             world.changes.trigger("slot")
         world.log("scheduler attached", name=hello["name"], triggers=hello["triggers"])
         world.records.journal.append(HelloRecord(world.now, HELLO, hello))
+        for job, reason in world.stranded_jobs().items():
+            world.end(job, REJECTED, reason)
         changes = world.changes
         changes.clear()
         welcome: Welcome = {

@@ -31,6 +31,7 @@ def apply_decision(world: World, decision: DecisionPayload) -> list[Reason]:
             world.ledger.set_member(node, node >= resize)
         else:
             world.set_member(node, node < resize)
+    world.resized |= not reasons
     return reasons
 
 

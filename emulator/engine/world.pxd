@@ -20,7 +20,7 @@ cdef class World:
     cdef public Census census
     cdef public dict streams, jobs, services, kinds
     cdef public long long reported, submitted, outstanding, tasks
-    cdef public bint closed, standstill, uniform_speed, watched
+    cdef public bint closed, standstill, resized, caller_decides, uniform_speed, watched
     cdef set _touched_nodes
     cdef list _residents, _screens, _on_submitted, _on_moving, _on_ended, _on_residents
     cdef list _after_instant, _record_state

@@ -46,6 +46,8 @@ class World:
         counters="counters",
         closed="closed",
         standstill="standstill",
+        resized="resized",
+        caller_decides="caller_decides",
         shapes=Nested("shapes"),
         records=Nested("records"),
         by_hand="submitted nodes jobs timers changes services streams",
@@ -88,6 +90,10 @@ class World:
         """Whether the last job that is reported on has arrived."""
         self.standstill = False
         """Whether no job advanced in the last slot, with none still to arrive."""
+        self.resized = False
+        """Whether a decision has resized the cluster, whatever its scheduler said in `hello`."""
+        self.caller_decides = False
+        """Whether a program that steps the run decides in its policy's place, and so may resize."""
         self.tasks = 0
         self.uniform_speed = all(node.speed == 1 for node in self.nodes)
         self._residents: list[dict[str, Job]] | None = None
@@ -155,7 +161,8 @@ class World:
 
     def largest_size(self) -> int:
         """The most nodes that the cluster can come to have under its present scheduler."""
-        return self._most_nodes if self.changes.subscription.resizes else self.ledger.size
+        may_resize = self.changes.subscription.resizes or self.resized or self.caller_decides
+        return self._most_nodes if may_resize else self.ledger.size
 
     def why_unfit(self, shape: Shape) -> str | None:
         """Why a job of this shape could not run even on the empty cluster, if so."""
@@ -403,6 +410,13 @@ class World:
             self._tell_neighbours()
         for hook in self._record_state:
             hook()
+
+    def stranded_jobs(self) -> dict[Job, str]:
+        """The queued jobs that were kept for a resize which will not come, each with the reason."""
+        if self.changes.subscription.resizes:
+            return {}
+        queued = [job for job in self.jobs.values() if job.state is QUEUED]
+        return {job: reason for job in queued if (reason := job.kind.rejection_reason(job))}
 
     def record_unfinished(self) -> None:
         """The run is over. These jobs stay as they are, for the services' summaries."""

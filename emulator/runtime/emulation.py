@@ -54,6 +54,7 @@ class Emulation:
         self._supervisor = Supervisor()
         self.world = setup.new_world()
         """The truth, for an environment's rewards. Only read it."""
+        self.world.caller_decides = policy is None
         components = setup.components(self.world, self.records, label)
         self._hub = InlineHub(self._supervisor, [Timer(), *components, self._scheduler])
 
@@ -79,12 +80,17 @@ class Emulation:
         scheduler = self._scheduler
         if not scheduler.asked:
             raise RunError("no decision is due; call next_decision first")
+        if decision is None:
+            self._leave_to_policy()
+        elif not self._policy_was_given:
+            self.world.caller_decides = True
         self._hub.queue.extend(
             scheduler.consult() if decision is None else scheduler.answer(decision)
         )
 
     def finish(self) -> Data:
         """Let the policy make all remaining decisions. Returns the summary."""
+        self._leave_to_policy()
         while self.next_decision() is not None:
             self.decide()
         assert self.summary is not None
@@ -152,6 +158,17 @@ class Emulation:
         if self._scheduler.view is None or self.world.subscription.came_from(hello):
             return
         self.world.changes.subscribe(hello)  # a decision that is on its way may start a round
+        self._say_hello()
+
+    def _leave_to_policy(self) -> None:
+        """Jobs that were kept in case the caller resized the cluster are now judged as it is."""
+        if self.world.caller_decides:
+            self.world.caller_decides = False
+            if self.world.largest_size() < len(self.world.nodes) and self.world.stranded_jobs():
+                self._say_hello()
+
+    def _say_hello(self) -> None:
+        hello = self._scheduler.hello
         self._hub.queue.append((self.world.now, SCHEDULER, PROGRESSOR, "hello", hello))
         if self._scheduler.asked:
             self.next_decision()

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from emulator import Emulation, Policy
-from tests.helpers import cli, emulate, finished_jobs, rigid, validating
+from tests import helpers
+from tests.helpers import assert_sound, cli, csv_rows, emulate, finished_jobs, rigid, validating
 
 
 class Resizer(Policy):
@@ -67,3 +70,28 @@ def test_a_search_for_the_size_gets_past_clusters_that_are_too_small():
     ]
     ended = cli("sweep", "demo", *given, "--find", "p95_wait<=3h", "--out", "sizes")
     assert ended.returncode == 0, ended.stderr
+
+
+def test_a_large_job_is_kept_for_a_caller_who_decides_and_rejected_once_the_policy_does():
+    specs = [rigid("large", 0, 8, 10), rigid("small", 0, 1, 10), rigid("later", 5, 8, 10)]
+    run = emulate(specs, {"cluster.max_nodes": 2})
+    assert [job.id for job in run.next_decision().waiting] == ["large", "small"]
+    assert_sound(run)
+    jobs = {job["id"]: (job["status"], job["finished"]) for job in run.records.jobs}
+    assert jobs == {
+        "large": ("rejected", None),
+        "small": ("completed", 10),
+        "later": ("rejected", None),
+    }
+
+
+def test_a_branch_that_shrinks_the_cluster_rejects_the_queued_job_that_no_longer_fits():
+    Path("jobs.csv").write_text("id,submit,gpus,duration\na,0,4,100\nlarge,1,8,10\nc,2,4,10\n")
+    folder = helpers.run(
+        {"cluster": {"nodes": 2, "gpu": 4}, "workload": {"trace": "jobs.csv"}}
+    ).folder
+    ended = cli("resume", folder, "--at", "50", "--set", "cluster.nodes=1", "--out", "branch")
+    assert ended.returncode == 0, ended.stderr
+    statuses = {job["id"]: job["status"] for job in csv_rows("branch/jobs.csv")}
+    assert statuses == {"a": "completed", "large": "rejected", "c": "completed"}
+    assert "is identical" in cli("replay", "branch").stdout

@@ -200,7 +200,9 @@ class Faults(Service):
     def _exposed_nodes(self) -> int:
         """How many nodes seeded faults are drawn over. Spare ones count only if they can join."""
         world = self.world
-        return len(world.nodes) if world.subscription.resizes else world.ledger.size
+        return (
+            len(world.nodes) if world.subscription.resizes or world.resized else world.ledger.size
+        )
 
     def _draw_next(self, sort: str) -> None:
         world = self.world
