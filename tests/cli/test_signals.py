@@ -19,9 +19,14 @@ def start(*arguments, **options):
     return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **options)
 
 
+def on_hang_up(action):
+    """A child inherits an ignored signal, as when the tests themselves run under nohup."""
+    return lambda: signal.signal(signal.SIGHUP, action)
+
+
 def test_a_terminal_that_closes_leaves_a_summary():
     terminal, program_side = pty.openpty()
-    with start(*PACED, stdout=program_side) as process:
+    with start(*PACED, stdout=program_side, preexec_fn=on_hang_up(signal.SIG_DFL)) as process:
         os.close(program_side)
         wait_for(lambda: slots_written("run"))
         os.close(terminal)
@@ -31,10 +36,7 @@ def test_a_terminal_that_closes_leaves_a_summary():
 
 
 def test_a_run_under_nohup_goes_on():
-    def ignore_hang_ups():
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
-
-    with start(*PACED, stdout=subprocess.DEVNULL, preexec_fn=ignore_hang_ups) as process:
+    with start(*PACED, stdout=subprocess.DEVNULL, preexec_fn=on_hang_up(signal.SIG_IGN)) as process:
         wait_for(lambda: slots_written("run"))
         process.send_signal(signal.SIGHUP)
         assert process.wait(60) == 0
