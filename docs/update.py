@@ -36,7 +36,8 @@ ENGINE_ONLY = {
     "Row": "bad_cell",
     "Saved": "*",
     "Section": "*",
-    "Shape": "constraints describe description from_description plain shares_gpus sole_role totals",
+    "Shape": """alternatives constraints describe description from_description least_beside_tasks
+        node_needs plain shares_gpus sole_role totals""",
     "Table": "dates decimal_comma is_header lines log records row row_lines text",
     "TextFile": "*",
     "View": "advance ledger planned propose refuse restored snapshot",

@@ -47,6 +47,10 @@ class JobSpec(TypedDict):
     """The time before which it may not start."""
     after: NotRequired[list[str]]
     """The ids of the jobs that must complete before it may start."""
+    cancel: NotRequired[float]
+    """When its owner gives up on it, if it has not ended by then."""
+    limit: NotRequired[float]
+    """The run time at which it is stopped."""
 
 
 # Nodes and jobs.
@@ -66,6 +70,10 @@ class NodeDescription(TypedDict):
     health: str
     held: dict[str, float]
     shared: list[tuple[int, str, float]]
+    partitions: NotRequired[list[str]]
+    gpu_counts: NotRequired[dict[str, int]]
+    """Only for a node with several types of GPU, as is `typed`."""
+    typed: NotRequired[list[tuple[str, str, float]]]
 
 
 class RoleDescription(TypedDict):
@@ -81,8 +89,14 @@ Roles = dict[str, RoleDescription]
 
 class ConstraintsDescription(TypedDict, total=False):
     max_nodes: int
+    min_nodes: int
     gpu_types: list[str]
     exclusive: bool
+    features: list[list[str]]
+    partitions: list[str]
+    nodes: list[str]
+    excluded_nodes: list[str]
+    node_demand: dict[str, float]
 
 
 class ShapeDescription(TypedDict):
@@ -159,6 +173,8 @@ class DecisionExtras(TypedDict, total=False):
     resize: int
     log: list[Data]
     counters: dict[str, float]
+    reject: list[str]
+    kill: list[str]
     at: float
     """When a live decision took effect. Only the engine sets it, for the journal."""
 
@@ -188,6 +204,8 @@ class ClusterState(TypedDict):
     max_nodes: int | None
     nodes: list[NodeDescription]
     jobs: list[JobDescription]
+    services: NotRequired[dict[str, Data]]
+    """What services tell every scheduler of the cluster, by the service's name."""
 
 
 class Welcome(Greeting, ClusterState):
@@ -199,6 +217,8 @@ class Schedule(TypedDict):
     arrived: list[JobDescription]
     finished: list[str]
     finished_at: list[float]
+    stopped: NotRequired[dict[str, str]]
+    """The status of each job in `finished` that did not complete."""
     updated: list[JobUpdate]
     nodes: list[NodeDescription]
 

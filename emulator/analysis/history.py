@@ -8,7 +8,7 @@ from emulator.analysis.reading import node_after
 from emulator.analysis.results import Result
 from emulator.cluster.nodes import OFF, RESOURCES, Node
 from emulator.cluster.shape import Placement, Shape
-from emulator.engine.lifecycle import COMPLETED
+from emulator.engine.lifecycle import LAST_CAUSES
 from emulator.engine.records import ShapeRecord
 from emulator.outputs.folder import ALLOCATIONS, CLUSTER
 from emulator.protocol import NodeDescription
@@ -108,26 +108,24 @@ class History:
         return stays[::-1]
 
     def unplaced(self, job: str, submitted: float, end: float) -> list[Span]:
-        """When a job had no placement, up to `end` unless it completed before."""
+        """When a job had no placement, up to `end` unless it ended before."""
         spans = []
         since: float | None = submitted
         for move in self.moves_of.get(job, ()):
             if since is not None and move.time > since:
                 spans.append((since, move.time))
-            since = None if move.placement or move.cause == COMPLETED else move.time
+            since = None if move.placement or move.cause in LAST_CAUSES else move.time
         if since is not None and end > since:
             spans.append((since, end))
         return spans
 
     def amounts(self, shape_id: int, placement: str, resource: str) -> dict[int, float]:
         """How much of a resource a placement keeps from others, by node."""
-        shape, amounts = self.shapes[shape_id], defaultdict[int, float](float)
-        for node, role, count in self.placement(placement, shape_id):
-            if shape.exclusive:
-                amounts[node] = self.nodes[node]["capacity"].get(resource, 0)
-            else:
-                amounts[node] += shape.roles[role].demand.get(resource, 0) * count
-        return amounts
+        shape = self.shapes[shape_id]
+        asked = shape.demand_by_node(self.placement(placement, shape_id), resource)
+        if shape.exclusive:
+            return {node: self.nodes[node]["capacity"].get(resource, 0) for node in asked}
+        return asked
 
     @cached_property
     def fixed_sizes(self) -> bool:
@@ -152,5 +150,6 @@ class History:
     @cached_property
     def main_resource(self) -> str | None:
         """The first that the cluster limits and a job asks for."""
-        roles = [role for shape in self.shapes.values() for role in shape.roles.values()]
-        return next((r for r in self.resources if any(x.demand.get(r) for x in roles)), None)
+        demands = [role.demand for shape in self.shapes.values() for role in shape.roles.values()]
+        demands += [shape.node_demand for shape in self.shapes.values()]
+        return next((r for r in self.resources if any(each.get(r) for each in demands)), None)

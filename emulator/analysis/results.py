@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from emulator.analysis import reading
 from emulator.config.loading import Overrides, ParamsSource
+from emulator.engine.lifecycle import LAST_CAUSES, REJECTED
 from emulator.engine.records import ALLOCATION_COLUMNS, JOB_COLUMNS, JobRecord
 from emulator.outputs.figures import JobTotals
 from emulator.outputs.folder import ALLOCATIONS, CLUSTER, JOBS, MANIFEST, PARAMS, STATS, SUMMARY
@@ -169,7 +170,9 @@ class Result:
         summary["jobs"] = max(summary["jobs"], int(submitted))
         if not self.about:
             summary |= _optimus_figures(last)
-        summary["unfinished"] = summary["jobs"] - summary["completed"] - summary["rejected"]
+        summary["unfinished"] = summary["jobs"] - sum(
+            summary[key] for key in (*LAST_CAUSES, REJECTED)
+        )
         return summary
 
 

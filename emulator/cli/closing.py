@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from emulator.engine.lifecycle import NOT_COMPLETED
 from emulator.support.data import Data
 from emulator.support.units import duration, plural
 
@@ -10,7 +11,7 @@ def closing_lines(summary: Data) -> list[str]:
     if "jobs" not in summary:
         return []
     counts = [f"{summary['completed']:,} of {plural(summary['jobs'], 'job')} completed"]
-    counts += [f"{summary[key]:,} {key}" for key in ("unfinished", "rejected") if summary[key]]
+    counts += [f"{summary[key]:,} {key}" for key in NOT_COMPLETED if summary.get(key)]
     outcome = f"{summary['status'].capitalize()} after {summary['runtime']:.1f} s"
     lines = [f"{outcome}: {', '.join(counts)}"]
     figures = (*_job_figures(summary), *_cluster_figures(summary))

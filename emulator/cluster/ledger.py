@@ -4,18 +4,16 @@ The Progressor keeps the true one, and a scheduler's view keeps its own from mes
 """
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from emulator.cluster.mixed_nodes import MixedNodes
 from emulator.cluster.nodes import RESOURCES, Node
-from emulator.cluster.shape import UNIT, Placement, Role, Shape, units
+from emulator.cluster.shape import UNIT, Placement, Role, Shape, Shares, units
 from emulator.protocol import NodeDescription
 
 UNLIMITED = 1 << 80
 TOP_LEVEL = 255
 _TOP_AMOUNT, _ROUND_UP = TOP_LEVEL * UNIT, UNIT - 1
-
-Shares = list[tuple[int, int, int]]
-"""`(node, device, millionths)` for each piece of a GPU that a job holds."""
 
 
 class Pool:
@@ -127,6 +125,7 @@ class Ledger:
         """How many nodes are not off."""
         self.devices: dict[int, dict[int, dict[str, int]]] = {}
         """The GPUs that are shared: node, device, job, millionths."""
+        self.mixed = MixedNodes(nodes) if any(node.gpu_counts for node in nodes) else None
         self.held: dict[int, dict[str, float]] = {}
         """What the cluster itself holds on a node, outside any job's placement."""
         self.taken_whole: dict[int, int] = {}
@@ -145,7 +144,7 @@ class Ledger:
             node: {device: dict(users) for device, users in devices.items()}
             for node, devices in self.devices.items()
         }
-        twin.held = dict(self.held)
+        twin.held, twin.mixed = dict(self.held), self.mixed and self.mixed.copy()
         twin.taken_whole, twin._unreserved = dict(self.taken_whole), dict(self._unreserved)
         return twin
 
@@ -169,11 +168,11 @@ class Ledger:
 
         `shares`, as `give` returned them, put a job back on the very devices that it had.
         """
+        fits = self.mixed is None or self.mixed.take(job, shape, placement, shares)
         if shape.exclusive:
-            return self._book_whole_nodes(shape, placement, -1)
-        fits = not self.taken_whole or self.taken_whole.keys().isdisjoint(
-            [n for n, _, _ in placement]
-        )
+            return self._book_whole_nodes(shape, placement, -1) and fits
+        if self.taken_whole:
+            fits &= self.taken_whole.keys().isdisjoint([node for node, _, _ in placement])
         if shape.sole_resource:
             pool = self.pools[shape.sole_resource]
             return pool.add_each(placement, -shape.sole_amount) and fits
@@ -183,25 +182,30 @@ class Ledger:
             for resource, amount in shape.roles[role].needs:
                 if not self.pools[resource].add(node, -amount * count):
                     fits = False
+        if shape.node_needs:
+            fits &= self._book_node_needs(shape, placement, -1)
         if shape.shares_gpus:
             fits &= self._take_shares(job, shape, placement, shares)
         return fits
 
     def give(self, job: str, shape: Shape, placement: Placement) -> Shares | None:
         """Free a placement that `take` booked."""
+        typed = None if self.mixed is None else self.mixed.give(job, placement) or None
         if shape.sole_resource:
             pool = self.pools[shape.sole_resource]
             pool.add_each(placement, shape.sole_amount)
-            return None
+            return typed
         if shape.exclusive:
             self._book_whole_nodes(shape, placement, 1)
-            return None
+            return typed
         for node, role, count in placement:
             if not shape.roles[role].needs:
                 _add_count(self._unreserved, node, -count)
             for resource, amount in shape.roles[role].needs:
                 self.pools[resource].add(node, amount * count)
-        return self._give_shares(job, placement) if shape.shares_gpus else None
+        if shape.node_needs:
+            self._book_node_needs(shape, placement, 1)
+        return self._give_shares(job, placement) + (typed or []) if shape.shares_gpus else typed
 
     def room(self, node: int, shape: Shape, role: Role) -> int:
         """How many more tasks of a role fit on a node."""
@@ -221,7 +225,19 @@ class Ledger:
         if share := role.gpu_share:
             on_whole = self.pools["gpu"].free[node] // UNIT * (UNIT // share)
             tasks = min(tasks, on_whole + sum(gap // share for gap in self.gaps(node).values()))
+        for resource, amount in shape.node_needs.items():
+            left = self.pools[resource].free[node] - amount
+            tasks = _tasks_within(left, dict(role.needs).get(resource, 0), tasks)
+        if self.mixed and shape.gpu_types and node in self.mixed.pieces:
+            accepted = sum(self.mixed.free(node, shape.gpu_types).values())
+            tasks = _tasks_within(accepted - shape.node_needs.get("gpu", 0), role.gpu_need, tasks)
         return tasks
+
+    def gpu_types_held(self, job: str, node: int) -> Collection[str]:
+        """The types of the GPUs that a job has on one of its nodes."""
+        if self.mixed and node in self.mixed.pieces:
+            return [name for name, holder, _ in self.mixed.pieces[node] if holder == job]
+        return self.nodes[node].gpu_types
 
     def gaps(self, node: int) -> dict[int, int]:
         """The millionths left on each of a node's shared GPUs."""
@@ -230,6 +246,8 @@ class Ledger:
     def overdrawn(self, node: int) -> list[str]:
         """What a node has too little of for all that is booked on it."""
         lacking = [resource for resource, pool in self.pools.items() if pool.free[node] < 0]
+        if self.mixed and node in self.mixed.pieces and "gpu" not in lacking:
+            lacking += [name for name, left in self.mixed.free(node, ()).items() if left < 0]
         if lacking or node not in self.taken_whole:
             return lacking
         unlimited = [r for r, pool in self.pools.items() if pool.capacity[node] >= UNLIMITED]
@@ -285,6 +303,8 @@ class Ledger:
             for device, users in self.devices.get(node, {}).items()
             for job, amount in users.items()
         ]
+        if self.mixed and node in self.mixed.pieces:
+            description["typed"] = [(of, job, n / UNIT) for of, job, n in self.mixed.pieces[node]]
         return description
 
     def update(self, description: NodeDescription) -> None:
@@ -297,6 +317,16 @@ class Ledger:
             self._give_shares(job, ((node.id, "", 0),))
         for device, job, amount in description["shared"]:
             self._share(job, node.id, device, round(amount * UNIT))
+        if self.mixed and "typed" in description:
+            typed = description["typed"]
+            self.mixed.pieces[node.id] = [(of, job, round(n * UNIT)) for of, job, n in typed]
+
+    def _book_node_needs(self, shape: Shape, placement: Placement, sign: int) -> bool:
+        fits = True
+        for node in {node for node, _, _ in placement}:
+            for resource, amount in shape.node_needs.items():
+                fits &= self.pools[resource].add(node, sign * amount)
+        return fits
 
     def _book_whole_nodes(self, shape: Shape, placement: Placement, sign: int) -> bool:
         nodes = {node for node, _, _ in placement}
@@ -304,7 +334,7 @@ class Ledger:
             _add_count(self.taken_whole, node, -sign)
             for resource, pool in self.pools.items():
                 if pool.capacity[node] < UNLIMITED:
-                    asked = sum(
+                    asked = shape.node_needs.get(resource, 0) + sum(
                         units(shape.roles[role].demand.get(resource, 0)) * count
                         for on, role, count in placement
                         if on == node
@@ -318,7 +348,8 @@ class Ledger:
         fits = True
         if shares is not None:
             for node, device, amount in shares:
-                fits &= self._share(job, node, device, amount)
+                if isinstance(device, int):
+                    fits &= self._share(job, node, device, amount)
             return fits
         for node, role, count in placement:
             amount = shape.roles[role].gpu_share
@@ -341,7 +372,7 @@ class Ledger:
         return fits and sum(users.values()) <= UNIT
 
     def _give_shares(self, job: str, placement: Placement) -> Shares:
-        pool, shares = self.pools["gpu"], []
+        pool, shares = self.pools["gpu"], Shares()
         for node, _, _ in placement:
             devices = self.devices.get(node, {})
             for device, users in list(devices.items()):
@@ -355,6 +386,12 @@ class Ledger:
             if not devices:
                 self.devices.pop(node, None)
         return shares
+
+
+def _tasks_within(amount: int, per_task: int, at_most: int) -> int:
+    if amount < 0:
+        return 0
+    return min(at_most, amount // per_task) if per_task else at_most
 
 
 def _add_count(counts: dict[int, int], node: int, change: int) -> None:

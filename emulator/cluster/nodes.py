@@ -1,5 +1,6 @@
 """Nodes, and building them from params."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from emulator.config.cluster import ClusterParams
@@ -34,6 +35,15 @@ class Node:
     features: tuple[str, ...] = ()
     member: bool = True
     """Whether it is within the cluster's present size."""
+    partitions: tuple[str, ...] = ()
+    """The sets of nodes that it is in, to one of which a job may be bound."""
+    gpu_counts: dict[str, int] = field(default_factory=dict)
+    """Its GPUs by type, if it has several types. `gpu_type` is then the commonest."""
+
+    @property
+    def gpu_types(self) -> Collection[str]:
+        """Every type of GPU that it has."""
+        return self.gpu_counts or ((self.gpu_type,) if self.gpu_type else ())
 
     @property
     def state(self) -> str:
@@ -46,8 +56,8 @@ class Node:
         return self.member and self.health == UP
 
     def describe(self) -> NodeDescription:
-        """The ledger fills in `held` and `shared`."""
-        return {
+        """The ledger fills in `held`, `shared` and `typed`."""
+        description: NodeDescription = {
             "id": self.id,
             "capacity": self.capacity,
             "up": self.up,
@@ -62,6 +72,11 @@ class Node:
             "held": {},
             "shared": [],
         }
+        if self.partitions:
+            description["partitions"] = list(self.partitions)
+        if self.gpu_counts:
+            description["gpu_counts"] = self.gpu_counts
+        return description
 
     @classmethod
     def from_description(cls, node: NodeDescription) -> "Node":
@@ -78,6 +93,8 @@ class Node:
             node.get("name") or _default_name(node["id"]),
             tuple(node.get("features", ())),
             member,
+            tuple(node.get("partitions", ())),
+            node.get("gpu_counts", {}),
         )
 
 
@@ -96,11 +113,14 @@ def build_nodes(cluster: ClusterParams) -> list[Node]:
             capacity.setdefault("gpu", 0)  # beside GPU nodes, naming no GPUs means having none
         speed = (group.speed or 1.0) * cluster.gpu_speed(group.gpu_type)
         names, features = group.names or [], tuple(group.features or ())
+        partitions = tuple(group.partitions or ())
+        gpu_counts = group.gpu_counts if group.gpu_counts and len(group.gpu_counts) > 1 else {}
         for index in range(group.nodes + (spare if group is groups[-1] else 0)):
             number = len(nodes)
             node = Node(number, capacity, UP, group.gpu_type, group.name, speed)
             node.name = names[index] if index < len(names) else _default_name(number)
             node.labels, node.features = dict(group.labels or {}), features
+            node.partitions, node.gpu_counts = partitions, gpu_counts
             node.member = number < cluster.size
             nodes.append(node)
     return nodes

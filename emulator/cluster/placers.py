@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import accumulate
 
 from emulator.cluster.ledger import TOP_LEVEL, Ledger
 from emulator.cluster.shape import UNIT, Placement, Role, Shape
@@ -93,12 +94,22 @@ def find_placement(
         if pool.spare < shape.sole_amount * role.requested:
             return None
         return placer(ledger, shape, role, role.requested)
+    if shape.alternatives:
+        return _first_alternative(ledger, shape, placer, counts)
     placement = _place_roles(ledger, shape, placer, counts)
     if placement and not shape.constraints.allows_span(placement):
-        placement = _place_roles(ledger, shape, _fewest_nodes, counts)
+        fallback = _enough_nodes if shape.constraints.min_nodes > 1 else _fewest_nodes
+        placement = _place_roles(ledger, shape, fallback, counts)
         if placement and not shape.constraints.allows_span(placement):
             return None
     return placement
+
+
+def _first_alternative(
+    ledger: Ledger, shape: Shape, placer: Placer, counts: Mapping[str, int] | None
+) -> Placement | None:
+    found = (find_placement(ledger, each, placer, counts) for each in shape.alternatives)
+    return next((placement for placement in found if placement is not None), None)
 
 
 def _place_roles(
@@ -129,6 +140,26 @@ def _fewest_nodes(ledger: Ledger, shape: Shape, role: Role, count: int) -> Place
     nodes = sorted(_by_index(ledger, role), key=lambda node: -ledger.room(node, shape, role))
     whole = [node for node in nodes if ledger.room(node, shape, role) >= count]
     return _fill(ledger, shape, role, count, [min(whole)] if whole else nodes)
+
+
+def _enough_nodes(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
+    """Even shares on the tightest `min_nodes` that hold them, or else on the roomiest."""
+    least = shape.constraints.min_nodes
+    rooms = {n: room for n in _by_index(ledger, role) if (room := ledger.room(n, shape, role)) > 0}
+    if min(len(rooms), count) < least or sum(rooms.values()) < count:
+        return None
+    even = [node for node, room in rooms.items() if room * least >= count]
+    if len(even) >= least:
+        nodes = heapq.nsmallest(least, even, key=rooms.__getitem__)
+    else:
+        nodes = sorted(rooms, key=lambda node: -rooms[node])
+        short = sum(total < count for total in accumulate(rooms[node] for node in nodes))
+        del nodes[max(least, short + 1) :]
+    tasks = {}
+    for index, node in enumerate(sorted(nodes, key=rooms.__getitem__)):
+        tasks[node] = min(rooms[node], count // (len(nodes) - index))
+        count -= tasks[node]
+    return tuple([(node, role.name, tasks[node]) for node in sorted(tasks)])
 
 
 def _fill(

@@ -58,10 +58,11 @@ class Shapes:
         for resource in empty.resources:
             demands = {name: role.demand.get(resource, 0) for name, role in shape.roles.items()}
             asked = sum(demands[name] * count for name, count in counts.items())
+            asked += shape.least_beside_tasks(resource)
             if asked > empty.capacity(resource):
                 return f"needs {asked:g} {resource}; the cluster has {empty.capacity(resource):g}"
             largest = max((node.capacity.get(resource, math.inf) for node in members), default=0)
-            if (task := max(demands.values())) > largest:
+            if (task := max(demands.values()) + shape.node_demand.get(resource, 0)) > largest:
                 return f"one task needs {task:g} {resource}; the largest node has {largest:g}"
         if lacking := shape.constraints.why_no_node(members):
             return lacking

@@ -92,7 +92,7 @@ class Progressor(Component):
         world.log("scheduler attached", name=hello["name"], triggers=hello["triggers"])
         world.records.journal.append(HelloRecord(world.now, HELLO, hello))
         for job, reason in world.stranded_jobs().items():
-            world.end(job, REJECTED, reason)
+            world.stop(job, REJECTED, reason)
         changes = world.changes
         changes.clear()
         welcome: Welcome = {
@@ -102,6 +102,8 @@ class Progressor(Component):
             "nodes": changes.describe_nodes(range(len(world.nodes))),
             "jobs": changes.describe_jobs([job for job in world.jobs.values() if job.visible]),
         }
+        if told := {name: said for name, s in world.services.items() if (said := s.announce())}:
+            welcome["services"] = told
         return [
             (world.now, HUB, SCHEDULER, "welcome", welcome),
             *self._rounds.ask_again(),
@@ -205,7 +207,7 @@ class Progressor(Component):
         """Go to the next instant, and through its completions. Returns messages to stop with."""
         world, meter, rounds = self._world, self._meter, self._rounds
         now = min(self._next_arrival, meter.slot_end, rounds.wake_at, rounds.answer_at, self._until)
-        now = min(now, world.timers.next_time())
+        now = min(now, world.timers.next_time(), rounds.again_at)
         if now > horizon or self._steps <= 0:
             return self._hand_back(now)
         self._steps -= 1
@@ -233,11 +235,7 @@ class Progressor(Component):
     def _apply(self, decision: DecisionPayload) -> None:
         world = self._world
         if self._may_be_live:
-            gone = set(world.changes.finished)
-            allocate = {
-                job: entry for job, entry in decision["allocate"].items() if job not in gone
-            }
-            decision = {**decision, "allocate": allocate, "at": world.now}
+            decision = {**_without(set(world.changes.finished), decision), "at": world.now}
         reasons = apply_decision(world, decision)
         if refusal := self._rounds.conclude(decision, reasons):
             self._outbox.append(refusal)
@@ -314,6 +312,16 @@ class Progressor(Component):
         restore_world(self._world, state["world"])
         self.saved.restore(self, state)
         self._stall.restore(state)
+
+
+def _without(gone: set[str], decision: DecisionPayload) -> DecisionPayload:
+    """A live decision, less what it says of jobs that ended while it was being made."""
+    rest = decision.copy()
+    rest["allocate"] = {job: each for job, each in decision["allocate"].items() if job not in gone}
+    for key in ("reject", "kill"):
+        if key in decision:
+            rest[key] = [job for job in decision[key] if job not in gone]
+    return rest
 
 
 def greeting(slot: float, seed: int, options: Data) -> Greeting:

@@ -22,6 +22,7 @@ class Rounds:
         answer="answer",
         answer_at="answer_at",
         wake_at="wake_at",
+        again_at="again_at",
         owed="owed",
         forced="forced",
         refused="refused",
@@ -39,6 +40,8 @@ class Rounds:
         """A live decision that has come, and takes effect at `answer_at`."""
         self.answer_at = inf
         self.wake_at = inf
+        self.again_at = inf
+        """The instant of a decision that ended jobs, which may have let others through."""
         self.owed = False
         """Whether to ask at the next slot boundary, whatever the triggers."""
         self.forced = False
@@ -50,6 +53,7 @@ class Rounds:
         """The next round, if one is due."""
         world = self._world
         changes = world.changes
+        self.again_at = inf
         if self.wake_at <= world.now:
             self.wake_at, self.forced = inf, True
         if self.asked or not (changes.due or self.forced):
@@ -107,6 +111,8 @@ class Rounds:
             world.records.log.append(entry | stamp)
         for name, amount in decision.get("counters", {}).items():
             world.counters[name] = world.counters.get(name, 0) + amount
+        if accepted and (decision.get("reject") or decision.get("kill")):
+            self.again_at = world.now
         if accepted and "wake_at" in decision:
             # Waking at once could go on for ever without time passing.
             if decision["wake_at"] > world.now:

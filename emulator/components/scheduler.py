@@ -1,5 +1,7 @@
 """The Scheduler: a view built from messages, and the policy that reads it."""
 
+from dataclasses import fields
+from operator import attrgetter
 from time import perf_counter
 
 from emulator.hub.message import GENERATOR, HUB, PROGRESSOR, SCHEDULER, Component, Message
@@ -23,6 +25,10 @@ from emulator.support.errors import PolicyError, excerpt
 from emulator.support.saved import Saved
 from emulator.support.streams import export_stream, restore_stream
 from emulator.support.users_code import failure_text, users_code
+
+_EXTRAS = [field.name for field in fields(Decision) if field.name != "allocate"]
+_NO_EXTRAS = (None,) * len(_EXTRAS)
+_extras_of = attrgetter(*_EXTRAS)
 
 
 class Scheduler(Component):
@@ -126,8 +132,7 @@ class Scheduler(Component):
                 "allocate": allocate,
                 "wall": wall_time,
             }
-            extras = (decision.wake_at, decision.resize, decision.log, decision.counters)
-            if extras != (None, None, None, None):
+            if (extras := _extras_of(decision)) != _NO_EXTRAS:
                 payload = {**payload, **validate_extras(dict(zip(_EXTRAS, extras, strict=True)))}
         except (ValueError, AttributeError) as error:
             raise PolicyError(
@@ -159,6 +164,3 @@ class Scheduler(Component):
             with users_code(f"restoring the policy {self._label}"):
                 self.policy.restore(state["policy"])
         restore_stream(self.policy.random, state["random"])
-
-
-_EXTRAS = ("wake_at", "resize", "log", "counters")

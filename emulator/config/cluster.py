@@ -1,6 +1,7 @@
 """The `[cluster]` table."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -48,6 +49,23 @@ class NodeGroup(Hardware):
     nodes: int = setting(..., "Nodes in the group", ge=1, le=MOST_NODES)
     name: str | None = setting(None, "A label for the group")
     names: list[str] | None = setting(None, "The names of its nodes; left out, node0, node1, ...")
+    partitions: list[str] | None = setting(None, "The partitions that its nodes are in")
+    gpu_counts: dict[str, Annotated[int, Field(ge=1, le=10**6)]] | None = setting(
+        None, "For nodes with several types of GPU, in place of `gpu`: { A100 = 2, T4 = 4 }"
+    )
+
+    @model_validator(mode="after")
+    def _gpus_add_up(self) -> Self:
+        if self.gpu_counts and self.gpu not in (None, total := sum(self.gpu_counts.values())):
+            raise key_error("gpu", f"is {self.gpu}, but gpu_counts add up to {total}")
+        return self
+
+    def filled(self, inherited: Mapping[str, object]) -> Self:
+        """With what it leaves out taken from its `gpu_counts`, or else from `inherited`."""
+        values = {key: value for key, value in inherited.items() if getattr(self, key) is None}
+        if counts := self.gpu_counts:
+            values |= {"gpu": sum(counts.values()), "gpu_type": max(counts, key=counts.__getitem__)}
+        return self.model_copy(update=values)
 
     @model_validator(mode="after")
     def _one_name_each(self) -> Self:
@@ -104,9 +122,4 @@ class ClusterParams(Hardware):
         """The cluster as groups, each with what it inherits filled in."""
         inherited = {key: getattr(self, key) for key in Hardware.model_fields}
         groups = self.groups or [NodeGroup(nodes=self.size)]
-        return [
-            group.model_copy(
-                update={k: value for k, value in inherited.items() if getattr(group, k) is None}
-            )
-            for group in groups
-        ]
+        return [group.filled(inherited) for group in groups]

@@ -8,12 +8,12 @@ cdef class PendingChanges:
     cdef public object annotators
     cdef public Subscription subscription
     cdef public bint revealed_truth, blocked, due
-    cdef public dict arrived, changed, moved
+    cdef public dict arrived, changed, moved, stopped
     cdef public list finished, finished_at
     cdef public set nodes
 
     cpdef trigger(self, event)
-    cpdef job_ended(self, Job job, time)
+    cpdef job_ended(self, Job job, time, status)
     @cython.locals(schedule=dict)
     cpdef dict round(self, number)
     cdef dict _describe(self, Job job)

@@ -5,6 +5,7 @@ from typing import cast
 
 from emulator.cluster.ledger import Ledger
 from emulator.engine.job import Job
+from emulator.engine.lifecycle import COMPLETED
 from emulator.engine.subscription import Subscription
 from emulator.protocol import (
     Fields,
@@ -27,6 +28,7 @@ class PendingChanges:
         due="due",
         blocked="blocked",
         finished=["finished", "finished_at"],
+        stopped="stopped",
         nodes=Converted("nodes", set, sorted),
         by_hand="subscription arrived changed moved",
         rebuilt="_ledger _options _hidden_on annotators",
@@ -49,6 +51,7 @@ class PendingChanges:
         self.arrived: dict[str, Job] = {}
         self.finished: list[str] = []
         self.finished_at: list[float] = []
+        self.stopped: dict[str, str] = {}
         self.changed: dict[str, Job] = {}
         self.moved: dict[str, Job] = {}
         self.nodes: set[int] = set()
@@ -62,7 +65,7 @@ class PendingChanges:
         if event in self.subscription.triggers:
             self.due = True
 
-    def job_ended(self, job: Job, time: float) -> None:
+    def job_ended(self, job: Job, time: float, status: str) -> None:
         if self.changed or self.moved:
             self.changed.pop(job.id, None)
             self.moved.pop(job.id, None)
@@ -71,6 +74,8 @@ class PendingChanges:
         else:
             self.finished.append(job.id)
             self.finished_at.append(time)
+            if status != COMPLETED:
+                self.stopped[job.id] = status
         self.trigger("completion")
 
     def round(self, number: int) -> Schedule:
@@ -84,6 +89,8 @@ class PendingChanges:
             "nodes": [],
         }
         self.finished, self.finished_at = [], []
+        if self.stopped:
+            schedule["stopped"], self.stopped = self.stopped, {}
         if self.changed or self.moved:
             schedule["updated"], self.changed, self.moved = self._updates(), {}, {}
         if len(self.arrived) == 1:
@@ -97,7 +104,7 @@ class PendingChanges:
     def clear(self) -> None:
         """The scheduler is being told the whole present state."""
         self.finished, self.finished_at, self.nodes = [], [], set()
-        self.arrived, self.changed, self.moved = {}, {}, {}
+        self.arrived, self.changed, self.moved, self.stopped = {}, {}, {}, {}
 
     def describe_nodes(self, nodes: Iterable[int]) -> list[NodeDescription]:
         return [self._describe_node(node) for node in nodes]

@@ -3,21 +3,24 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from emulator.cluster.ledger import Ledger, Shares
-from emulator.cluster.shape import Placement, Shape, as_placement
+from emulator.cluster.ledger import Ledger
+from emulator.cluster.shape import Placement, Shape, Shares, as_placement
 from emulator.engine.job import Job
+from emulator.engine.lifecycle import CANCELLED, REJECTED
 from emulator.engine.world import World
 from emulator.protocol import Allocate, DecisionPayload, Entry, Reason
 from emulator.support.errors import excerpt
 
 Move = tuple[Job, Placement]
+Ending = Mapping[Job, str]
+"""The jobs that a decision ends, each with its status."""
 
 
 def apply_decision(world: World, decision: DecisionPayload) -> list[Reason]:
     """Returns the reasons for refusing a well-formed decision; with none, it has been applied."""
     resize = decision.get("resize")
     if resize is None:
-        return _allocate(world, decision["allocate"]) if decision["allocate"] else []
+        return _end_and_allocate(world, decision)
     most = world.params.cluster.max_nodes or world.params.cluster.size
     if not 1 <= resize <= most:
         limit = f"the cluster can have 1 to {most} nodes (cluster.max_nodes)"
@@ -25,7 +28,7 @@ def apply_decision(world: World, decision: DecisionPayload) -> list[Reason]:
     switched = world.ledger.switched_by_resize(resize)
     for node in switched:
         world.ledger.set_member(node, node < resize)
-    reasons = _allocate(world, decision["allocate"])
+    reasons = _end_and_allocate(world, decision)
     for node in switched:
         if reasons:
             world.ledger.set_member(node, node >= resize)
@@ -35,7 +38,28 @@ def apply_decision(world: World, decision: DecisionPayload) -> list[Reason]:
     return reasons
 
 
-def _allocate(world: World, allocate: Allocate) -> list[Reason]:
+def _end_and_allocate(world: World, decision: DecisionPayload) -> list[Reason]:
+    allocate = decision["allocate"]
+    if "kill" not in decision and "reject" not in decision:
+        return _allocate(world, allocate) if allocate else []
+    named = [(name, REJECTED) for name in decision.get("reject", ())]
+    named += [(name, CANCELLED) for name in decision.get("kill", ())]
+    ending: dict[Job, str] = {}
+    reasons: list[Reason] = []
+    for name, status in named:
+        job = world.jobs.get(name)
+        if job is None or job.hold is not None:
+            reasons.append(_reason(name, "unknown_job", f"no job {excerpt(name)} is active"))
+        elif name in allocate or job in ending:
+            reasons.append(_reason(name, "named_twice", "a job that ends may be named only once"))
+        elif status == REJECTED and job.started is not None:
+            reasons.append(_reason(name, "started", "it has started, so it can only be killed"))
+        else:
+            ending[job] = status
+    return reasons or _allocate(world, allocate, ending)
+
+
+def _allocate(world: World, allocate: Allocate, ending: Ending | None = None) -> list[Reason]:
     reasons: list[Reason] = []
     moves: list[Move] = []
     configured: list[tuple[Job, Entry]] = []
@@ -58,8 +82,11 @@ def _allocate(world: World, allocate: Allocate) -> list[Reason]:
             configured.append((job, entry))
         if moved and not (job.placement and kind.equivalent(placement, job.placement)):
             moves.append((job, placement))
-    if reasons or (reasons := _book(world.ledger, moves)):
+    releases: list[Move] = [(job, ()) for job in ending] if ending else []
+    if reasons or (reasons := _book(world.ledger, releases + moves)):
         return reasons
+    if ending:
+        _end(world, ending)
     cut: Mapping[Job, Placement] = {}
     if world.size_limits:
         moves, cut = _cut_down(world, moves)
@@ -72,6 +99,14 @@ def _allocate(world: World, allocate: Allocate) -> list[Reason]:
             cause = "cut down" if job in cut else "scheduled" if placement else "preempted"
             world.install(job, placement, cause)
     return reasons
+
+
+def _end(world: World, ending: Ending) -> None:
+    for job, status in ending.items():
+        # `_book` has freed its placement, and `stop` expects to do that.
+        world.ledger.take(job.id, job.shape, job.placement)
+        verb = "rejected" if status == REJECTED else "killed"
+        world.stop(job, status, f"the scheduler {verb} it")
 
 
 def _cut_down(world: World, moves: list[Move]) -> tuple[list[Move], Mapping[Job, Placement]]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import DRAINING, UP
-from emulator.cluster.shape import UNIT
+from emulator.cluster.shape import UNIT, Shares
 from emulator.engine.job import Job
 from emulator.engine.lifecycle import HELD, QUEUED, RUNNING, STALLED, STARTING, JobState
 
@@ -58,8 +58,7 @@ def _check_placement(world: "World", job: Job) -> None:
         require(count <= roles[role].max, f"job {job.id} has {count} tasks of role {role}")
     violation = job.shape.constraints.violation(placement, world.nodes)
     require(violation is None, f"job {job.id}: {violation}")
-    gpus = sum(roles[role].gpu * count for role, count in counts.items())
-    cpus = sum(roles[role].cpu * count for role, count in counts.items())
+    gpus, cpus = (sum(job.shape.demand_by_node(placement, r).values()) for r in ("gpu", "cpu"))
     alike = job.tasks == counts.total() and _close(job.gpus, gpus) and _close(job.cpus, cpus)
     require(alike, f"the tasks, GPUs or cores of job {job.id} are not those of its placement")
 
@@ -92,19 +91,22 @@ def _check_counts(world: "World") -> None:
 
 def _check_ledger(world: "World") -> None:
     kept, fresh = world.ledger, Ledger(world.nodes)
-    pieces: dict[str, list[tuple[int, int, int]]] = {}
+    pieces: dict[str, Shares] = {}
     for node, devices in kept.devices.items():
         for device, users in devices.items():
             require(sum(users.values()) <= UNIT, f"GPU {device} of node {node} is overdrawn")
             for name, amount in users.items():
                 pieces.setdefault(name, []).append((node, device, amount))
+    typed = kept.mixed and kept.mixed.copy()
     for job in world.jobs.values():
         own = pieces.pop(job.id, [])
         roles = job.shape.roles if job.shape.shares_gpus else {}
         due = sum(roles[role].gpu_share * count for _, role, count in job.placement if roles)
         require(sum(amount for *_, amount in own) == due, f"job {job.id} has the wrong GPU pieces")
+        own += typed.give(job.id, job.placement) if typed else []
         require(fresh.take(job.id, job.shape, job.placement, own), f"job {job.id} does not fit")
     require(not pieces, f"jobs that are not active hold pieces of GPUs: {sorted(pieces)}")
+    require(not (typed and any(typed.pieces.values())), "GPUs of some type are held by no job")
     for node, amounts in kept.held.items():
         fresh.hold(node, amounts)
     require((kept.up, kept.size) == (fresh.up, fresh.size), "the ledger has other nodes up")

@@ -95,6 +95,9 @@ class Kind(Service, ABC, Generic[AnyJob]):
         """The job's work is done, or the `due` time of `World.set_rate` has come."""
         self.world.end(job, COMPLETED)
 
+    def stopping(self, job: AnyJob) -> None:
+        """The job is about to end before its work is done, in any state, as when cancelled."""
+
     # Faults.
 
     def survives(self, job: AnyJob, node: int) -> bool:

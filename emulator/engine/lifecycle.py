@@ -12,6 +12,11 @@ from typing import NamedTuple
 
 COMPLETED, REJECTED, UNFINISHED = "completed", "rejected", "unfinished"
 """A job's `status`. Only a job that is still active when the run ends is unfinished."""
+CANCELLED, TIMEOUT = "cancelled", "timeout"
+"""The statuses of a job that its owner or a scheduler ended, and of one stopped at its limit."""
+NOT_COMPLETED = (UNFINISHED, REJECTED, CANCELLED, TIMEOUT)
+LAST_CAUSES = (COMPLETED, CANCELLED, TIMEOUT)
+"""A row of `allocations.csv` with one of these causes is its job's last."""
 
 
 class JobState(IntEnum):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar, cast
 
 from emulator.engine.job import Job
+from emulator.engine.lifecycle import COMPLETED
 from emulator.engine.records import (
     AllocationRecord,
     Batch,
@@ -60,7 +61,7 @@ class Recorder:
             job.submitted,
             job.started,
             finished,
-            None if finished is None else finished - job.submitted,
+            finished - job.submitted if finished is not None and status == COMPLETED else None,
             job.wait,
             job.run_time,
             job.stall_time,

@@ -7,6 +7,7 @@ from emulator.cluster.nodes import Node
 from emulator.config.schema import Params
 from emulator.engine.job import Job
 from emulator.protocol import Fields, Placement
+from emulator.support.data import Data
 from emulator.support.saved import Saved, Stateful
 
 if TYPE_CHECKING:
@@ -71,6 +72,10 @@ class Service(Stateful):
     def job_submitted(self, job: Job) -> None:
         """A job of any kind arrived. `World.hold_back` keeps it from the scheduler."""
 
+    def announce(self) -> Data | None:
+        """What every scheduler is told of the cluster when it attaches, under this `name`."""
+        return None
+
     def annotate(self, job: Job) -> Fields | None:
         """Further fields of a job of any kind on the wire, which never change."""
         return None
@@ -83,7 +88,7 @@ class Service(Stateful):
         """A job of any kind is about to get another placement, or to lose the one it has."""
 
     def job_ended(self, job: Job, status: str) -> Fields | None:
-        """A job of any kind completed, was rejected, or is unfinished at the end of the run.
+        """A job of any kind ended with this status, or is `unfinished` at the end of the run.
 
         Returns its values for `columns`.
         """

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from random import Random
 from typing import Any
 
+from emulator.cluster.constraints import span
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import DOWN, OFF, Node
 from emulator.cluster.shape import Shape
@@ -331,13 +332,19 @@ class World:
         self.jobs.pop(job.id, None)
         self.outstanding -= job.order < self.reported
         if seen:
-            self.changes.job_ended(job, stamp)
+            self.changes.job_ended(job, stamp, status)
         if status == REJECTED:
             self.log("job rejected", "warning", job=job.id, reason=reason)
             self._record_end(job, status, None, reason)
         else:
             self.records.add_allocation(self.now, job, status)
             self._record_end(job, status, stamp, reason)
+
+    def stop(self, job: Job, status: str, reason: str) -> None:
+        """End a job of any kind before its work is done: `cancelled`, `timeout` or `rejected`."""
+        job.accrue(self.now)
+        job.kind.stopping(job)
+        self.end(job, status, reason)
 
     def finish(self, job: Job, at: float | None = None) -> None:
         """Short for `end` with the status `completed`."""
@@ -463,6 +470,9 @@ class World:
             job.cpus += role.cpu * count
             if self._residents:
                 self._residents[node][job.id] = job
+        if job.shape.node_demand:
+            job.gpus += job.shape.node_demand.get("gpu", 0) * span(placement)
+            job.cpus += job.shape.node_demand.get("cpu", 0) * span(placement)
         self.tasks += job.tasks
         job.placement = placement
         self._note_nodes(job)
@@ -480,9 +490,11 @@ class World:
     def _note_nodes(self, job: Job) -> None:
         if self._on_residents:
             self._touched_nodes.update([node for node, _, _ in job.placement])
-        # Report these nodes, because the scheduler cannot see shared GPUs or hidden jobs.
+        # Report these nodes, because the scheduler cannot see hidden jobs or who has which GPU.
         if job.shape.shares_gpus or job.hold is not None:
             self.changes.nodes.update([node for node, _, _ in job.placement])
+        elif self.ledger.mixed is not None:
+            self.changes.nodes.update(self.ledger.mixed.among(job.placement))
 
     def _record_end(self, job: Job, status: str, finished: float | None, reason: str) -> None:
         extras: Fields | None = None

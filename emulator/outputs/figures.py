@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
-from emulator.engine.lifecycle import COMPLETED, REJECTED, UNFINISHED
+from emulator.engine.lifecycle import CANCELLED, COMPLETED, REJECTED, TIMEOUT, UNFINISHED
 from emulator.engine.records import JobRecord, RunEnd, SlotRecord, Totals
 from emulator.outputs import FORMAT
 from emulator.outputs.lines import About, ClusterFigures, SlotLine, SummaryHead
@@ -13,6 +13,8 @@ from emulator.support.data import Data
 from emulator.support.saved import Converted, Nested, Saved, Stateful
 from emulator.support.tally import Tally
 from emulator.version import VERSION
+
+_STATUSES = (COMPLETED, UNFINISHED, REJECTED, CANCELLED, TIMEOUT)
 
 
 def _added(total: float, values: Sequence[float]) -> float:
@@ -63,7 +65,7 @@ class JobTotals(Stateful):
         used = {"gpu": self.gpu_seconds, "cpu": self.cpu_seconds}
         return {
             "jobs": self.statuses.total(),
-            **{status: self.statuses[status] for status in (COMPLETED, UNFINISHED, REJECTED)},
+            **{status: self.statuses[status] for status in _STATUSES},
             **self.jct.figures("jct"),
             **self.wait.figures("wait"),
             "makespan": round(self.makespan, 3) if self.statuses[COMPLETED] else None,
@@ -110,14 +112,21 @@ class Figures(Stateful):
         """The keys and rounding are those of Optimus (Peng et al., EuroSys 2018), extended."""
         about, totals, used = self._about, self._all, slot["utilisation"]
         completed, rejected = totals.statuses[COMPLETED], totals.statuses[REJECTED]
+        cancelled, timed_out = totals.statuses[CANCELLED], totals.statuses[TIMEOUT]
         mean_jct = totals.total_jct / completed if completed else 0.0
         line: SlotLine = {
             "timeslot": slot["timeslot"],
             "time": slot["time"],
             "num_submit_jobs": slot["submitted"] - rejected,
             "num_completed_jobs": completed,
-            "num_uncompleted_jobs": slot["submitted"] - rejected - completed,
+            "num_uncompleted_jobs": slot["submitted"]
+            - rejected
+            - completed
+            - cancelled
+            - timed_out,
             "num_rejected_jobs": rejected,
+            "num_cancelled_jobs": cancelled,
+            "num_timeout_jobs": timed_out,
             "arrival": slot["arrival"],
             "ts_completed": completed - self.last_slot["completed"],
             "running": slot["running"],

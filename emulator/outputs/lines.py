@@ -15,6 +15,8 @@ class SlotLine(TypedDict):
     num_completed_jobs: int
     num_uncompleted_jobs: int
     num_rejected_jobs: int
+    num_cancelled_jobs: int
+    num_timeout_jobs: int
     arrival: int
     ts_completed: int
     running: int

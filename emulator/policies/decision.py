@@ -28,6 +28,10 @@ class Decision:
     """Entries for `run.log`, each with an `event`."""
     counters: dict[str, float] | None = None
     """Numbers to add to the summary's `counters`."""
+    reject: list[str] | None = None
+    """The ids of jobs that have never started, to end as `rejected`."""
+    kill: list[str] | None = None
+    """The ids of jobs to end as `cancelled`. What they hold is free for this same decision."""
 
 
 def validate_decision(payload: Data) -> DecisionPayload:
@@ -59,6 +63,11 @@ def validate_extras(payload: Data) -> DecisionExtras:
         valid["counters"] = {_text(k): _finite(value, "a counter") for k, value in counters.items()}
         if any(abs(value) > _LARGEST_WHOLE for value in valid["counters"].values()):
             raise ValueError("a counter is too large to add up")
+    for key in ("reject", "kill"):
+        if jobs := payload.get(key):
+            if not isinstance(jobs, list | tuple):
+                raise ValueError(f"{key} should be a list of job ids, not {excerpt(jobs)}")
+            valid[key] = [_text(job) for job in jobs]
     return valid
 
 

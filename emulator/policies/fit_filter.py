@@ -23,7 +23,7 @@ def _least_on_a_node(shape: Shape, resources: tuple[str, ...]) -> Amounts | None
         return None
     needs = dict(role.needs)
     tasks = shape.constraints.fullest_node_tasks(role.requested)
-    return tuple(needs.get(resource, 0) * tasks for resource in resources)
+    return tuple(needs.get(r, 0) * tasks + shape.node_needs.get(r, 0) for r in resources)
 
 
 class FitFilter:

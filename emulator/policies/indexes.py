@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from itertools import takewhile
 from typing import Any, TypeVar
 
+from emulator.cluster.constraints import span
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.shape import Placement, Shape, units
 from emulator.policies.job_view import JobView
@@ -167,7 +168,7 @@ def put_in_order(queue: OrderedDict[str, JobView], strays: Collection[JobView]) 
 
 def amounts(shape: Shape, placement: Placement) -> dict[str, int]:
     """The millionths of each resource that a placement holds."""
-    total: dict[str, int] = {}
+    total = {resource: units(n) * span(placement) for resource, n in shape.node_demand.items()}
     for _, role, count in placement:
         for resource, demand in shape.roles[role].demand.items():
             total[resource] = total.get(resource, 0) + units(demand) * count

@@ -69,6 +69,12 @@ class JobView:
         return estimate
 
     @property
+    def limit(self) -> float | None:
+        """The run time at which it is stopped, if there is one."""
+        limit: float | None = self.fields.get("limit")
+        return limit
+
+    @property
     def restart_delay(self) -> float:
         """The seconds that it loses at each placement but its first."""
         return float(self.fields["restart_delay"])

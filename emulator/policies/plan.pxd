@@ -7,7 +7,7 @@ cdef class Plan:
     cdef public Ledger ledger
     cdef public dict booked, switched
     cdef tuple _failed
-    cdef dict _first_shares, _extras
+    cdef dict _first_shares, _extras, _ending
     cdef object _resize
 
     cpdef placement(self, JobView job)

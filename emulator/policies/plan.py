@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
-from emulator.cluster.ledger import Ledger, Shares
+from emulator.cluster.ledger import Ledger
 from emulator.cluster.placers import Placer, best_fit, find_placement
-from emulator.cluster.shape import Placement
+from emulator.cluster.shape import Placement, Shares
 from emulator.policies.decision import Decision, validate_placement
 from emulator.policies.job_view import JobView
 from emulator.protocol import Allocate, Entry
@@ -15,7 +15,16 @@ from emulator.support.data import Data
 class Plan:
     """Places and releases jobs, keeping track of what is free. `View.plan` starts one."""
 
-    __slots__ = ("_extras", "_failed", "_first_shares", "_resize", "booked", "ledger", "switched")
+    __slots__ = (
+        "_ending",
+        "_extras",
+        "_failed",
+        "_first_shares",
+        "_resize",
+        "booked",
+        "ledger",
+        "switched",
+    )
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
@@ -24,6 +33,8 @@ class Plan:
         self._failed: tuple[int, ...] = ()
         self._first_shares: dict[JobView, Shares] | None = None
         self._extras: dict[str, Data] | None = None
+        self._ending: dict[str, str] | None = None
+        """For each job that the plan ends, the field of the decision that names it."""
         self._resize: int | None = None
         self.switched: dict[int, bool] | None = None
         """For each node that the plan switches on or off, whether it was in the cluster."""
@@ -116,6 +127,14 @@ class Plan:
             self._give(job, held)
             self.booked[job] = ()
 
+    def kill(self, job: JobView) -> None:
+        """End a job as `cancelled`, and free what it holds."""
+        self._end(job, "kill")
+
+    def reject(self, job: JobView) -> None:
+        """End a job that has never started as `rejected`."""
+        self._end(job, "reject")
+
     def keep(self, job: JobView) -> bool:
         """Give a job back the placement that it has now, if that is still free."""
         return self.assign(job, job.placement)
@@ -145,7 +164,13 @@ class Plan:
                 allocate[job.id] = cast(Entry, {**extras[job.id], "placement": placement})
             elif placement != job.placement:
                 allocate[job.id] = {"placement": placement}
-        return Decision(allocate, wake_at, self._resize)
+        decision = Decision(allocate, wake_at, self._resize)
+        if self._ending:
+            for name in self._ending:
+                allocate.pop(name, None)
+            decision.kill = [name for name, how in self._ending.items() if how == "kill"]
+            decision.reject = [name for name, how in self._ending.items() if how == "reject"]
+        return decision
 
     def undo(self) -> None:
         """Put the ledger back as it is without what is still in `booked`."""
@@ -156,7 +181,13 @@ class Plan:
         for node, member in (self.switched or {}).items():
             self.ledger.set_member(node, member)
         self.booked, self._failed = {}, ()
-        self.switched = self._extras = self._resize = None
+        self.switched = self._extras = self._ending = self._resize = None
+
+    def _end(self, job: JobView, how: str) -> None:
+        self.release(job)
+        if self._ending is None:
+            self._ending = {}
+        self._ending[job.id] = how
 
     def _give(self, job: JobView, held: Placement) -> Shares | None:
         self._failed = ()

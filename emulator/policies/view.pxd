@@ -7,7 +7,7 @@ from emulator.policies.plan cimport Plan
 cdef class View:
     cdef dict __dict__
     cdef object __weakref__
-    cdef public object now, slot, start_delay, max_nodes, finished_at, refusals
+    cdef public object now, slot, start_delay, max_nodes, finished_at, stopped, refusals
     cdef public Ledger ledger
     cdef public list arrived, finished, updated, _newcomers
     cdef public dict _jobs

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from types import MappingProxyType
 from typing import cast
 
 from emulator.cluster.ledger import Ledger
@@ -22,6 +23,7 @@ from emulator.protocol import (
 from emulator.support.data import Data
 
 _MOST_ORDERINGS = 8
+_NONE: Mapping[str, str] = MappingProxyType({})
 
 
 def _by_shape(job: JobView) -> Hashable:
@@ -48,13 +50,17 @@ class View:
         """The seconds between a job's first placement and the start of its work."""
         self.max_nodes: int | None = welcome["max_nodes"]
         """The size up to which a plan may resize the cluster, if the params give one."""
+        self.services: Mapping[str, Data] = welcome.get("services", {})
+        """What services say of the cluster, by the service's name."""
         self.ledger = Ledger([Node.from_description(_whole(node)) for node in welcome["nodes"]])
         self.arrived: list[JobView] = []
         """The jobs that are new since the last round."""
         self.finished: list[JobView] = []
-        """The jobs that completed since the last round, at the times in `finished_at`."""
+        """The jobs that ended since the last round, at the times in `finished_at`."""
         self.finished_at: Sequence[float] = ()
         """When each of `finished` ended."""
+        self.stopped: Mapping[str, str] = {}
+        """By id, the status of each of `finished` that did not complete, such as `timeout`."""
         self.updated: list[JobView] = []
         """The jobs whose measurements or placement the cluster has changed since the last round."""
         self.refusals: Sequence[Reason] = ()
@@ -75,7 +81,7 @@ class View:
         self._refused: Sequence[Reason] = ()
         self._newcomers = [self._admit(fields) for fields in welcome["jobs"]]
         for node in welcome["nodes"]:
-            if node["held"] or node["shared"]:
+            if node["held"] or node["shared"] or "typed" in node:
                 self.ledger.update(_whole(node))
 
     @property
@@ -175,7 +181,7 @@ class View:
             self._commit(schedule["finished"])
         jobs = self._jobs
         self.finished, self.updated, self.arrived = [], [], []
-        self.finished_at = schedule["finished_at"]
+        self.finished_at, self.stopped = schedule["finished_at"], schedule.get("stopped", _NONE)
         for name in schedule["finished"]:
             job = jobs.pop(name)
             self.finished.append(job)
@@ -201,9 +207,11 @@ class View:
             "slot": self.slot,
             "start_delay": self.start_delay,
             "max_nodes": self.max_nodes,
+            "services": self.services,
             "nodes": self._node_descriptions,
             "jobs": [described(job) for job in self.jobs],
             "finished": [[described(job) for job in self.finished], self.finished_at],
+            "stopped": dict(self.stopped),
             "named": [[j.id for j in js] for js in (self.arrived, self.updated, self._newcomers)],
             "refusals": [self.refusals, self._refused],
             "proposed": self._proposed,
@@ -218,7 +226,7 @@ class View:
         finished, view.finished_at = state["finished"]
         view.finished = [JobView(view, fields, view._shape(fields)) for fields in finished]
         view.refusals, view._refused = state["refusals"]
-        view._proposed = state["proposed"]
+        view._proposed, view.stopped = state["proposed"], state.get("stopped", _NONE)
         return view
 
     def _commit(self, finished: Sequence[str]) -> None:

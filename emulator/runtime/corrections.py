@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from emulator.runtime.setup import Setup
+from emulator.traces.params import LATER_FIELDS
 
 
 class Correction(NamedTuple):
@@ -60,6 +61,11 @@ CORRECTIONS = (
         "0.1.0",
         "a stalled run stops although repairs are due",
         lambda setup: _has(setup, "faults"),
+    ),
+    Correction(
+        "0.1.0",
+        "columns such as cancel, limit, min_nodes and features take effect",
+        lambda setup: not setup.workload.fields.isdisjoint(LATER_FIELDS),
     ),
 )
 

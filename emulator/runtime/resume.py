@@ -219,4 +219,5 @@ def _check_nodes(before: Setup, after: Setup) -> None:
 
 
 def _hardware(node: Node) -> tuple[object, ...]:
-    return node.capacity, node.gpu_type, node.speed, node.features, node.labels
+    gpus = node.gpu_type, node.gpu_counts
+    return node.capacity, gpus, node.speed, node.features, node.labels, node.partitions

@@ -125,7 +125,7 @@ def with_misfits_noted(params: Params, workload: Workload) -> Params:
             )
         if "gpus" in workload.fields and all(group.gpu is None for group in groups):
             notes.append("jobs ask for GPUs, which this cluster does not limit; set cluster.gpu")
-    types = {group.gpu_type.lower() for group in groups if group.gpu_type}
+    types = {name.lower() for g in groups for name in g.gpu_counts or [g.gpu_type or ""] if name}
     for name in params.cluster.gpu_speeds:
         if name.lower() not in types:
             notes.append(f"cluster.gpu_speeds.{name}: no node has it; {suggest(name, types)}")

@@ -5,6 +5,7 @@ from emulator.plugins import Registry
 
 def register(registry: Registry) -> None:
     registry.services.add("admission", f"{__name__}.admission:Admission")
+    registry.services.add("cutoffs", f"{__name__}.cutoffs:Cutoffs")
     registry.services.add("dependencies", f"{__name__}.holds:Dependencies")
     registry.services.add("fairness", f"{__name__}.fairness:FinishTimeFairness")
     registry.services.add("faults", f"{__name__}.faults.service:Faults")

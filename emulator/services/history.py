@@ -8,7 +8,6 @@ from typing import cast
 from emulator.cluster.shape import UNIT
 from emulator.config.schema import Params
 from emulator.engine.job import Job
-from emulator.engine.lifecycle import COMPLETED
 from emulator.engine.service import Service
 from emulator.engine.world import World
 from emulator.protocol import Fields
@@ -84,7 +83,7 @@ class HistoryCheck(Service):
             if amount := total_of(spec, resource):
                 usage.change(start, amount)
                 usage.change(end, -amount)
-        if status == COMPLETED and job.started is not None:
+        if job.started is not None:
             self._waits["recorded"].add(start - job.submitted)
             self._waits["emulated"].add(job.started - job.submitted)
             self._waits["error"].add(abs(job.started - start))

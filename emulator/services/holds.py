@@ -89,7 +89,7 @@ class Holds(Service):
         return self._quotas.describe(job) if self._quotas else None
 
     def _doom(self, name: str, parent: str) -> None:
-        self._doomed.append([name, f"it comes after {parent}, which was rejected"])
+        self._doomed.append([name, f"it comes after {parent}, which did not complete"])
 
     def _await_time(self, job: Job) -> None:
         if (eligible := job.spec.get("eligible", 0)) > self.world.now:
@@ -101,7 +101,8 @@ class Holds(Service):
 
     def timer(self, data: Any) -> None:
         self._timed -= 1
-        self._ready(self.world.jobs[data])
+        if job := self.world.jobs.get(data):
+            self._ready(job)
 
     def _ready(self, job: Job) -> None:
         self._changed = True
@@ -118,6 +119,9 @@ class Holds(Service):
             self._changed = True
             if self._quotas and released is not None:
                 self._quotas.end(job)
+            elif ready is not None and released is None:
+                self._withdraw(job)
+            self._unmet.pop(job.id, None)
             if self.remembers:
                 self._outcomes[job.id] = status == COMPLETED
             for name in self._dependents.pop(job.id, ()):
@@ -128,6 +132,13 @@ class Holds(Service):
             "quota_wait": 0.0 if ready is None else float(until - ready),
             "after": "|".join(job.spec.get("after", ())),
         }
+
+    def _withdraw(self, job: Job) -> None:
+        """A job has been stopped before it was let through."""
+        if job.id in self._due:
+            self._due.remove(job.id)
+        elif self._quotas:
+            self._quotas.withdraw(job)
 
     def _parent_ended(self, name: str, parent: str, completed: bool) -> None:
         if (unmet := self._unmet.pop(name, None)) is None:
@@ -145,7 +156,8 @@ class Holds(Service):
         world = self.world
         while self._doomed:
             name, reason = self._doomed.pop()
-            world.end(world.jobs[name], REJECTED, reason)
+            if job := world.jobs.get(name):
+                world.stop(job, REJECTED, reason)
         due, self._due = self._due, []
         for name in due + self._quotas.let_through() if self._quotas else due:
             self._held += world.now > self._ready_at[name]

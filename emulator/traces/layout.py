@@ -7,6 +7,7 @@ from datetime import datetime
 from operator import itemgetter
 from typing import Any, TypedDict
 
+from emulator.cluster.constraints import feature_alternatives
 from emulator.config.schema import Params
 from emulator.support.data import Data
 from emulator.support.errors import excerpt, suggest
@@ -24,7 +25,8 @@ from emulator.traces.log import (
     labelled,
     rigid_request,
 )
-from emulator.traces.params import LABEL_FIELDS, REQUEST_FIELDS
+from emulator.traces.params import LABEL_FIELDS, LATER_FIELDS, REQUEST_FIELDS
+from emulator.traces.rigid import why_impossible
 from emulator.traces.table import LARGEST, BadRow, Row, Table, TableFormat, column_name
 from emulator.traces.times import (
     EPOCH,
@@ -62,6 +64,8 @@ class Layout:
 
     def read(self, table: Table, params: Params) -> JobLog:
         fields = {name: column for name, column in self.fields.items() if column in table.columns}
+        for name in set(LATER_FIELDS).intersection(table.settings.ignore):
+            fields.pop(name, None)
         mapped = {name: find_column(table, params, name) for name in table.settings.columns}
         _Reader(table, replace(self, fields=fields | mapped)).read()
         return table.log
@@ -88,17 +92,24 @@ def read_request(row: Row, fields: Mapping[str, str]) -> Request:
     for name in REQUEST_FIELDS:
         if not (text := row.text(column := fields.get(name, "\n"))):
             continue
-        if name == "gpu_types":
+        if name in LATER_FIELDS and name in row.table.settings.ignore:
+            continue
+        if name == "features":
+            request[name] = "|".join(map("&".join, feature_alternatives(text)))
+        elif name == "gpu_types":
             request[name] = "|".join(filter(None, map(str.strip, text.split("|"))))
         elif name == "exclusive":
             request[name] = row.flag(column)
-        elif name in ("tasks", "max_nodes"):
+        elif name in ("tasks", "max_nodes", "min_nodes", "tasks_per_node"):
             request[name] = row.whole(column)
         else:
             request[name] = row.number(column)
         if name in ("tasks", "gpus", "cpus") and request[name] > MOST_TASKS:
             raise row.bad_cell(column, "is too large")
-    return rigid_request(**request)
+    checked = rigid_request(**request)
+    if conflict := why_impossible(checked):
+        raise row.error(conflict)
+    return checked
 
 
 def _drop_totals(log: JobLog) -> None:
@@ -153,6 +164,7 @@ class _Reader:
         shared: dict[Any, tuple[Request, Labels]] = {}
         identify, read_times = at.get("id"), self._timing()
         extras = not at.keys().isdisjoint(("eligible", "priority", "estimate"))
+        cutoffs = "cancel" in at or "limit" in at
         add, number = log.add, 0
         for line, cells in table.records():
             number += 1
@@ -168,6 +180,8 @@ class _Reader:
                 name = str(number) if identify is None else cells[identify].strip()
                 if not name:
                     name = self._row().required("id") if layout.strict else f"line{line}"
+                if cutoffs:
+                    labels = self._with_cutoffs(labels)
                 if request["kind"] != "rigid":
                     self._add_other_kind(name, request, labels)
                     continue
@@ -286,6 +300,19 @@ class _Reader:
             column = self._layout.fields["priority"]
             extras["priority"] = float(text) if plain else self._row().number(column, signed=True)
         return extras
+
+    def _with_cutoffs(self, labels: Labels) -> Labels:
+        at, cells, own = self._at, self._cells, labels.copy()
+        # As in Slurm, a limit of 0 is none.
+        if "limit" in at and (limit := self._length(cells, at["limit"])):
+            own["limit"] = limit
+        if "cancel" in at and (cancel := self._moment(cells, at["cancel"])) is not None:
+            if cancel < (self._moment(cells, at["submit"]) or 0):
+                raise self._row().bad_cell(
+                    self._layout.fields["cancel"], "is before its submission"
+                )
+            own["cancel"] = cancel
+        return own if len(own) > len(labels) else labels
 
     def _add_other_kind(self, name: str, request: Request, labels: Labels) -> None:
         submit = self._moment(self._cells, self._at["submit"])

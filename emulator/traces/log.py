@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Final, TypedDict, Unpack, cast
+from typing import Any, Final, TypedDict, cast
 
 from emulator.protocol import JobSpec
 from emulator.support.errors import InputError
@@ -42,6 +42,9 @@ class Labels(TypedDict, total=False):
     state: str
     after: Any
     """The cell's text, until `dependencies.link` makes it a list of ids."""
+    cancel: float
+    """On the clock of the file, until `specs` moves it."""
+    limit: float
 
 
 Number = float | None
@@ -187,7 +190,7 @@ def rigid_request(gpus: float = 0, cpus: float = 0, **more: Any) -> Request:
     return cast(Request, {"kind": "rigid", **{k: value for k, value in given.items() if value}})
 
 
-def labelled(**labels: Unpack[Labels]) -> Labels:
+def labelled(**labels: Any) -> Labels:
     return cast(Labels, {field: text for field, text in labels.items() if text})
 
 
@@ -207,6 +210,8 @@ def specs(entries: Iterable[Entry], origin: float, load: float) -> Iterator[JobS
             spec["recorded_start"] = tidy(start - origin) if start > submit else at
         if eligible is not None:
             spec["eligible"] = tidy(at + (eligible - submit))
+        if "cancel" in labels:
+            spec["cancel"] = tidy(at + (labels["cancel"] - submit))
         if priority is not None:
             spec["priority"] = priority
         if estimate is not None:

@@ -8,23 +8,34 @@ from emulator.config.fields import FilePath, Section, key_error, setting
 from emulator.support.errors import excerpt, suggest
 
 TIME_FIELDS = ("submit", "start", "end", "duration", "wait", "eligible", "estimate")
-REQUEST_FIELDS = ("gpus", "cpus", "mem", "bw", "tasks", "max_nodes", "gpu_types", "exclusive")
+REQUEST_FIELDS = (
+    *("gpus", "cpus", "mem", "bw", "tasks", "max_nodes", "gpu_types", "exclusive"),
+    *("min_nodes", "tasks_per_node", "node_gpus", "node_cpus", "node_mem", "features"),
+)
 LABEL_FIELDS = ("tenant", "user", "partition", "state")
-FIELDS = ("id", *TIME_FIELDS, *REQUEST_FIELDS, *LABEL_FIELDS, "priority", "after")
+FIELDS = (
+    "id",
+    *TIME_FIELDS,
+    *REQUEST_FIELDS,
+    *LABEL_FIELDS,
+    "priority",
+    "after",
+    "cancel",
+    "limit",
+)
 """What a column can be mapped to."""
+LATER_FIELDS = (
+    *("cancel", "limit", "min_nodes", "features"),
+    *("tasks_per_node", "node_gpus", "node_cpus", "node_mem"),
+)
+"""Version 0.1 ignored columns of these names, so a file may use them for something else. A note
+names each that takes effect, and a mapped table has them only through `trace.columns`."""
 
 TimeUnit = Literal["ns", "us", "ms", "s", "min", "h", "d"]
-Ignorable = Literal[
-    "cpus",
-    "mem",
-    "max_nodes",
-    "gpu_types",
-    "exclusive",
-    "after",
-    "eligible",
-    "estimate",
-    "priority",
-]
+IGNORABLE = (
+    *("cpus", "mem", "max_nodes", "gpu_types", "exclusive"),
+    *("after", "eligible", "estimate", "priority", *LATER_FIELDS),
+)
 
 
 def _names(given: Any) -> Any:
@@ -85,7 +96,7 @@ class TraceParams(Section):
     tenant: Literal["user", "partition"] | None = setting(
         None, "Take this as a job's tenant, in place of the format's own"
     )
-    ignore: Annotated[list[Ignorable], BeforeValidator(_names)] = setting(
+    ignore: Annotated[list[str], BeforeValidator(_names)] = setting(
         [], "Fields of jobs to leave out"
     )
     start: Moment = setting(
@@ -105,6 +116,16 @@ class TraceParams(Section):
             if field not in FIELDS:
                 raise key_error(field, f"unknown field; {suggest(field, FIELDS)}")
         return columns
+
+    @field_validator("ignore")
+    @classmethod
+    def _ignorable(cls, fields: list[str]) -> list[str]:
+        for field in fields:
+            if field not in IGNORABLE:
+                raise ValueError(
+                    f"{excerpt(field)} cannot be left out; {suggest(field, IGNORABLE)}"
+                )
+        return fields
 
     @field_validator("time_zone")
     @classmethod

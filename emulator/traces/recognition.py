@@ -19,7 +19,7 @@ from emulator.traces.json_stream import JsonStream, json_start
 from emulator.traces.layout import Layout
 from emulator.traces.log import JobLog, labelled, rigid_request
 from emulator.traces.outside import why_not_a_spec
-from emulator.traces.params import FIELDS, LABEL_FIELDS, TraceParams
+from emulator.traces.params import FIELDS, LABEL_FIELDS, LATER_FIELDS, TraceParams
 from emulator.traces.table import (
     DELIMITERS,
     FileFormat,
@@ -173,7 +173,10 @@ def _read_mapped(file: TextFile, params: Params) -> JobLog:
     taken = {column_name(column) for column in settings.columns.values()}
     if {"start", "end"} <= set(settings.columns):
         taken.add("duration")
-    layout = Layout({name: name for name in FIELDS if name not in taken}, time_unit=None)
+    layout = Layout(
+        {name: name for name in FIELDS if name not in taken and name not in LATER_FIELDS},
+        time_unit=None,
+    )
     log = _read_table(layout.format("mapped"), table, params)
     unit = settings.duration_unit or settings.time_unit
     column = column_name(settings.columns.get("duration", ""))

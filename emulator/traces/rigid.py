@@ -4,13 +4,19 @@ import math
 from typing import NotRequired, TypedDict, cast
 
 from emulator.protocol import JobSpec
+from emulator.support.units import plural
 
 TOTALS = {"gpu": "gpus", "cpu": "cpus", "mem": "mem", "bw": "bw"}
 """For each resource, the field that has the job's total of it."""
+PER_NODE = {"gpu": "node_gpus", "cpu": "node_cpus", "mem": "node_mem"}
+_BY_NODE = frozenset({*PER_NODE.values(), "min_nodes"})
 
 
 class RigidRequest(TypedDict, total=False):
-    """Totals for the whole job, which are split evenly over its tasks."""
+    """Totals for the whole job on its fewest nodes.
+
+    What `node_gpus`, `node_cpus` and `node_mem` leave of them is split evenly over its tasks.
+    """
 
     gpus: float
     cpus: float
@@ -22,6 +28,19 @@ class RigidRequest(TypedDict, total=False):
     gpu_types: str
     """Alternatives, joined by `|`."""
     exclusive: bool
+    min_nodes: int
+    tasks_per_node: int
+    """The most on one node."""
+    node_gpus: float
+    """What it takes on each of its nodes, however many tasks it has there."""
+    node_cpus: float
+    node_mem: float
+    features: str
+    """What its nodes must have, as in `ib&avx512|nvlink`."""
+    partitions: str
+    """Joined by `|`, as are the next two. All its nodes must be in the same one of them."""
+    only_nodes: str
+    excluded_nodes: str
 
 
 class RigidSpec(JobSpec, RigidRequest):
@@ -37,5 +56,38 @@ def total_of(request: RigidRequest, resource: str) -> float:
     return cast(float, request.get(TOTALS[resource], 0))
 
 
+def node_demand(request: RigidRequest) -> dict[str, float]:
+    return {r: cast(float, n) for r, field in PER_NODE.items() if (n := request.get(field))}
+
+
+def left_to_tasks(request: RigidRequest, resource: str) -> float:
+    """The total of a resource, less what the job takes by the node."""
+    total = total_of(request, resource)
+    if each := node_demand(request).get(resource):
+        return max(0.0, round(total - each * request.get("min_nodes", 1), 6))
+    return total
+
+
 def task_count(request: RigidRequest) -> int:
-    return request.get("tasks") or math.ceil(request.get("gpus") or request.get("cpus") or 1)
+    if tasks := request.get("tasks"):
+        return tasks
+    if _BY_NODE.isdisjoint(request):
+        return math.ceil(request.get("gpus") or request.get("cpus") or 1)
+    divisible = left_to_tasks(request, "gpu") or left_to_tasks(request, "cpu")
+    return max(math.ceil(divisible), request.get("min_nodes", 1))
+
+
+def why_impossible(request: RigidRequest) -> str | None:
+    """How a request contradicts itself, if it does."""
+    if _BY_NODE.isdisjoint(request):
+        return None
+    least = request.get("min_nodes", 1)
+    for field, most in (("max_nodes", request.get("max_nodes")), ("tasks", task_count(request))):
+        if most and least > most:
+            return f"min_nodes {least} is above {field} {most}"
+    if request.get("node_gpus", 0) % 1:
+        return "node_gpus should be a whole number"
+    for resource, each in node_demand(request).items():
+        if each * least > total_of(request, resource) + 1e-6:
+            return f"{PER_NODE[resource]} on {plural(least, 'node')} is above {TOTALS[resource]}"
+    return None

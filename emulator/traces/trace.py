@@ -185,8 +185,8 @@ def read_trace(path: Path, params: Params) -> Workload:
             f" {log.time_unit}, set trace.time_unit; otherwise set trace.start, clock.until or a"
             " longer clock.slot"
         )
-    typed = cluster.gpu_type or any(group.gpu_type for group in cluster.groups)
-    meaningless = {"gpu_types", "exclusive"} if cluster.infer else set()
+    typed = cluster.gpu_type or any(g.gpu_type or g.gpu_counts for g in cluster.groups)
+    meaningless = {"gpu_types", "exclusive", "features"} if cluster.infer else set()
     if not typed and log.format != PROJECT_FORMAT:
         meaningless.add("gpu_types")
     if meaningless := meaningless & trace.fields:

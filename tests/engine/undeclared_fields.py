@@ -32,6 +32,7 @@ def runs():
         yield Emulation(params, {**overrides, **extras, **policy})
     yield Emulation("redundancy-nodes")
     yield emulate([rigid("a", 0, 0.5, 9, recorded_start=0), rigid("b", 1, 1, 9, after=["a"])])
+    yield emulate([rigid("a", 0, 1, 9, limit=5)])
 
 
 if __name__ == "__main__":

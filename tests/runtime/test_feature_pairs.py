@@ -116,7 +116,16 @@ def power(trial, random, binds):
     trial.overrides |= {"cluster.power": [100, 300], "energy.price": random.uniform(0.1, 1)}
 
 
-FEATURES = (quotas, admission, faults, dependencies, resizing, power)
+def cutoffs(trial, random, binds):
+    seconds = trial.base.seconds * (1 if binds else 10**3)
+    for spec in trial.specs:
+        if random.random() < 0.4:
+            spec["cancel"] = spec["submit"] + seconds * random.uniform(0.002, 0.1)
+        if random.random() < 0.4:
+            spec["limit"] = seconds * random.uniform(0.002, 0.1)
+
+
+FEATURES = (quotas, admission, faults, dependencies, resizing, power, cutoffs)
 
 
 def draw_trial(kind, seed, features):
@@ -181,6 +190,6 @@ def test_invariants_hold_and_a_feature_that_never_binds_changes_nothing(kind, pa
         assert beside_allocations == allocations, f"{idle.__name__} changed a placement"
 
 
-@pytest.mark.parametrize("feature", [quotas, admission, faults, dependencies, resizing])
+@pytest.mark.parametrize("feature", [quotas, admission, faults, dependencies, resizing, cutoffs])
 def test_the_settings_that_are_meant_to_bind_do(feature):
     assert outcome(draw_trial("rigid", 1, {feature: True})) != outcome(draw_trial("rigid", 1, {}))

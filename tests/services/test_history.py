@@ -42,8 +42,9 @@ def test_recorded_is_refused_without_history():
 
 def test_a_run_cut_short_compares_only_what_it_saw():
     check = emulate(HISTORY, {**SLOT, "clock.until": 150}).finish()["recorded"]
-    assert (check["jobs"], check["utilisation"]["gpu"]["avg"]) == (1, 0)
-    assert emulate(HISTORY, {"clock.until": 5}).finish()["recorded"]["avg_wait"] is None
+    assert (check["jobs"], check["utilisation"]["gpu"]["avg"]) == (2, 0)
+    late = [{**spec, "submit": 10} for spec in HISTORY]
+    assert emulate(late, {"clock.until": 5}).finish()["recorded"]["avg_wait"] is None
 
 
 def test_what_is_left_on_shared_gpus_is_reported():

@@ -46,7 +46,7 @@ def test_a_rejection_passes_down_a_long_chain():
     chain = [rigid(f"j{n}", 0, 1, 1, after=[f"j{n - 1}"]) for n in range(1, 2000)]
     jobs = finished_jobs(emulate([*chain, rigid("j0", 1, 9, 1), rigid("k", 2, 1, 1, after=["j5"])]))
     assert {job["status"] for job in jobs.values()} == {"rejected"}
-    assert jobs["k"]["reason"] == "it comes after j5, which was rejected"
+    assert jobs["k"]["reason"] == "it comes after j5, which did not complete"
 
 
 def test_no_job_starts_before_it_is_eligible_however_long_that_takes():

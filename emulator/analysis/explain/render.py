@@ -13,7 +13,7 @@ from emulator.analysis.history import DIGITS, Move
 from emulator.analysis.labels import policy_of
 from emulator.analysis.measures import clock, number, resource_name
 from emulator.analysis.tables import ResultTable, printable
-from emulator.engine.lifecycle import COMPLETED, REJECTED
+from emulator.engine.lifecycle import CANCELLED, COMPLETED, REJECTED, TIMEOUT
 from emulator.outputs.folder import LOG
 from emulator.support.data import Data
 from emulator.support.units import duration, plural
@@ -34,6 +34,8 @@ _LOSSES = {
     "node off": "lost its placement, as a node was switched off",
     "crashed": "crashed, and went back to its last checkpoint",
     COMPLETED: "completed",
+    CANCELLED: "was cancelled",
+    TIMEOUT: "was stopped at its time limit",
 }
 
 
@@ -84,6 +86,7 @@ def _request(diagnosis: Diagnosis) -> str:
     counts = diagnosis.history.least_counts(shape.id)
     totals = {
         resource: sum(role.demand.get(resource, 0) * counts[n] for n, role in shape.roles.items())
+        + shape.least_beside_tasks(resource)
         for resource in ("gpu", "cpu", "mem", "bw")
     }
     needs = ", ".join(_amount(total, r) for r, total in totals.items() if total) or "a node"
@@ -112,6 +115,8 @@ def _outcome(diagnosis: Diagnosis) -> str:
         times = f"{times.replace(' and', ',')} and {duration(job['stall_time'])} stalled"
     if job["status"] == COMPLETED:
         return f"Under {policy} it completed in {duration(job['jct'])}: {times}."
+    if job["status"] in (CANCELLED, TIMEOUT):
+        return f"Under {policy} it did not complete, as {job['reason']}, after {times}."
     return f"Under {policy} it was unfinished when the run ended, after {times}."
 
 

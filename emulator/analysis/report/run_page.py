@@ -12,6 +12,7 @@ from emulator.analysis.report.recorded import recorded_history
 from emulator.analysis.report.runs import Run, Runs
 from emulator.analysis.results import INCOMPLETE, RUNNING, Result
 from emulator.analysis.tables import ResultTable
+from emulator.engine.lifecycle import NOT_COMPLETED
 from emulator.outputs.folder import PARAMS
 from emulator.plugins import standard_registry
 from emulator.support.errors import InputError
@@ -74,7 +75,7 @@ def _warnings(run: Run) -> Iterator[str]:
     if state := _STATES.get(summary["status"]):
         reason = summary["status"] == "failed" and str(summary.get("reason")).split("\n")[0]
         yield f"The run of {run.label} {state}{f': {reason}' if reason else '.'}"
-    left = [f"{summary[key]:,} {key}" for key in ("unfinished", "rejected") if summary.get(key)]
+    left = [f"{summary[key]:,} {key}" for key in NOT_COMPLETED if summary.get(key)]
     if left:
         yield f"Times count only completed jobs; {run.label} has {' and '.join(left)}."
 

@@ -22,7 +22,7 @@ from emulator.analysis.report.runs import Jobs, Run, Runs, of_kind
 from emulator.analysis.report.steps import Steps, rounded
 from emulator.analysis.tables import ResultTable
 from emulator.cluster.nodes import RESOURCES
-from emulator.engine.lifecycle import COMPLETED, REJECTED
+from emulator.engine.lifecycle import LAST_CAUSES, REJECTED
 
 _MOST_MOVES_TO_REPLAY = 40_000
 _MOST_TENANTS, _LONGEST_WAITS = 50, 5
@@ -67,7 +67,7 @@ def _queue(run: Run) -> Steps | None:
     if len(jobs) < result.summary.get("jobs", 0) or jobs.empty:
         return run.slots("backlog")  # active jobs have no rows yet
     moves = moves[moves["job"].isin(jobs["id"])]
-    waits = (moves["placement"] == "") & (moves["cause"] != COMPLETED)
+    waits = (moves["placement"] == "") & ~moves["cause"].isin(LAST_CAUSES)
     waited = waits.groupby(moves["job"]).shift(fill_value=True)
     rejected = jobs[jobs["status"] == REJECTED]
     times = [jobs["submitted"], moves["time"], (rejected["submitted"] + rejected["wait"]).round(6)]

@@ -148,7 +148,8 @@ class Follower:
                 shape = self._shapes[shape_id]
                 for node, role, count in (entry.split(":") for entry in placement.split()):
                     demand = shape["roles"][role]["demand"].get(resource, 0)
-                    used[int(node)] += int(count) * demand
+                    beside = shape["constraints"].get("node_demand", {}).get(resource, 0)
+                    used[int(node)] += int(count) * demand + beside
                     occupied.add(int(node))
                     if shape["constraints"].get("exclusive"):
                         used[int(node)] = self.nodes[int(node)]["capacity"].get(resource, 0)

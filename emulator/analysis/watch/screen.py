@@ -13,6 +13,7 @@ from emulator.analysis.measures import capitalised, clock, resource_name
 from emulator.analysis.tables import ResultTable, printable
 from emulator.analysis.watch.follower import Follower, Sample
 from emulator.cluster.nodes import DOWN, DRAINING, OFF, UP
+from emulator.engine.lifecycle import CANCELLED, REJECTED, TIMEOUT
 from emulator.support.units import duration, plural
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -105,11 +106,14 @@ def _scheduler(run: Follower) -> str:
 
 def _jobs(run: Follower) -> str:
     last = run.last | (run.status if run.running else {})
-    completed, rejected = last.get("num_completed_jobs", 0), last.get("num_rejected_jobs", 0)
-    completed = max(completed, last.get("accounted", 0) - rejected)
+    others = {key: last.get(f"num_{key}_jobs", 0) for key in (REJECTED, CANCELLED, TIMEOUT)}
+    completed = max(
+        last.get("num_completed_jobs", 0), last.get("accounted", 0) - sum(others.values())
+    )
     total = f" of {run.about['jobs']:,}" if "jobs" in run.about else ""
     counts = f"{last.get('backlog', 0):,} waiting, {last.get('running', 0):,} running"
-    return f"{counts}, {completed:,}{total} completed" + f", {rejected:,} rejected" * bool(rejected)
+    rest = "".join(f", {count:,} {status}" for status, count in others.items() if count)
+    return f"{counts}, {completed:,}{total} completed{rest}"
 
 
 def _mean_jct(run: Follower) -> str:

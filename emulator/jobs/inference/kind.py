@@ -9,7 +9,7 @@ from emulator.config.schema import Params
 from emulator.engine.invariants import require
 from emulator.engine.job import Job
 from emulator.engine.kind import Kind
-from emulator.engine.lifecycle import COMPLETED
+from emulator.engine.lifecycle import COMPLETED, HELD
 from emulator.engine.world import World
 from emulator.jobs.inference.backlog import Backlog, Request
 from emulator.jobs.inference.fields import RequestSpec
@@ -131,6 +131,12 @@ class Inference(Kind[Request]):
     def checkpoint(self, job: Request) -> float:
         return 0.0
 
+    def stopping(self, job: Request) -> None:
+        """Its pod ends with it."""
+        self._backlog.remove(job)
+        if pod := self.pods.by_request.get(job.id):
+            self.pods.remove(pod)
+
     def reached(self, job: Request) -> None:
         world, pods = self.world, self.pods
         pod = pods.by_request[job.id]
@@ -247,7 +253,7 @@ class Inference(Kind[Request]):
             self._check_that_requests_can_be_served()  # another scheduler may have attached
             self._unrevealed = list(self._backlog.requests.values())
         for request in self._unrevealed:
-            if not request.visible and not request.placement:
+            if request.state is HELD:
                 self.world.reveal(request)
         self._unrevealed = []
 

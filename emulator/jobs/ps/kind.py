@@ -84,6 +84,10 @@ class ParameterServer(Kind[PsJob]):
             self._stats.arrived()
             self._vary(job)
 
+    def stopping(self, job: PsJob) -> None:
+        del self._jobs[job.id]
+        self._stats.usage_changed()
+
     def job_ended(self, job: Job, status: str) -> Fields | None:
         if not isinstance(job, PsJob):
             return None

@@ -190,6 +190,10 @@ class Redundant(Kind[RedundantJob]):
         job.missing, job.states = 0, []
         self.world.end(job, COMPLETED)
 
+    def stopping(self, job: RedundantJob) -> None:
+        self._cancel(job, len(job.states))
+        job.states = []
+
     def _cancel(self, job: RedundantJob, tasks: int) -> None:
         job.cancelled += tasks * job.task_cpus * (self.world.now - job.launched_at)
 

@@ -3,17 +3,16 @@
 
 from typing import Any, NotRequired, TypedDict, cast
 
-from emulator.cluster.shape import Shape, role
+from emulator.cluster.shape import Shape
 from emulator.engine.job import Job
 from emulator.engine.kind import Kind
 from emulator.engine.world import World
-from emulator.protocol import ConstraintsDescription
+from emulator.jobs.rigid.shapes import ShapeMaker
 from emulator.support.saved import Saved
-from emulator.traces.rigid import TOTALS, RigidSpec, task_count, total_of
+from emulator.traces.rigid import RigidRequest, RigidSpec
 
-_CONSTRAINTS = ("max_nodes", "gpu_types", "exclusive")
-_SHAPE_FIELDS = (*TOTALS.values(), *_CONSTRAINTS, "tasks")
-_BEYOND_GPUS = frozenset(_SHAPE_FIELDS[1:])
+_SHAPE_FIELDS = tuple(RigidRequest.__annotations__)
+_BEYOND_GPUS = frozenset(_SHAPE_FIELDS) - {"gpus"}
 
 
 class RigidTruth(TypedDict):
@@ -25,21 +24,24 @@ class Rigid(Kind[Job]):
     """A job runs at the speed of its slowest node. Its spec is a `RigidSpec`."""
 
     name = "rigid"
-    saved = Saved(rebuilt="_shapes _spellings _gpu_speeds")
+    saved = Saved(rebuilt="_shapes _maker _gpu_speeds")
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._shapes: dict[Any, Shape] = {}
-        params = world.params
-        self._spellings = {n.gpu_type.lower(): n.gpu_type for n in world.nodes if n.gpu_type}
-        self._gpu_speeds = {t: params.cluster.gpu_speed(t) for t in self._spellings.values()}
+        self._maker = ShapeMaker(world.nodes)
+        cluster = world.params.cluster
+        self._gpu_speeds = {
+            name: cluster.gpu_speed(name) for name in self._maker.gpu_types.values()
+        }
 
     def create(self, spec: RigidSpec) -> Job:
         plain = _BEYOND_GPUS.isdisjoint(spec)
         key = spec["gpus"] if plain else tuple(map(spec.get, _SHAPE_FIELDS))
         shape = self._shapes.get(key)
         if shape is None:
-            shape = self._shapes[key] = self._shape(spec)
+            roles, constraints = self._maker.roles(spec), self._maker.constraints(spec)
+            shape = self._shapes[key] = self.world.shape(roles, constraints)
         return Job(spec, self, shape, spec["duration"])
 
     def truth(self, job: Job) -> RigidTruth:
@@ -50,28 +52,16 @@ class Rigid(Kind[Job]):
 
     def run(self, job: Job) -> None:
         world: World = self.world
-        if world.uniform_speed:
+        if world.uniform_speed and world.ledger.mixed is None:
             world.set_rate(job, 1.0)
-        elif job.gpus:
-            world.set_rate(job, world.speed(job.placement))
-        else:  # a node's speed includes that of its GPUs, which this job does not use
-            nodes = (world.nodes[node] for node, _, _ in job.placement)
-            speeds = self._gpu_speeds
-            world.set_rate(job, min(n.speed / speeds.get(n.gpu_type or "", 1.0) for n in nodes))
+        else:
+            world.set_rate(job, min([self._speed_on(node, job) for node, _, _ in job.placement]))
 
-    def _shape(self, spec: RigidSpec) -> Shape:
-        tasks = task_count(spec)
-        demand: dict[str, float] = {}
-        for resource in TOTALS:
-            if amount := total_of(spec, resource) / tasks:
-                demand[resource] = int(amount) if amount.is_integer() else amount
-        constraints: ConstraintsDescription = {}
-        # A limit that cannot bind is left out, because plain shapes are placed faster.
-        if 0 < spec.get("max_nodes", 0) < tasks:
-            constraints["max_nodes"] = spec["max_nodes"]
-        if spec.get("gpu_types"):
-            types = spec["gpu_types"].split("|")
-            constraints["gpu_types"] = sorted({self._spellings.get(t.lower(), t) for t in types})
-        if spec.get("exclusive"):
-            constraints["exclusive"] = True
-        return self.world.shape({"worker": role(demand, tasks, tasks, tasks)}, constraints)
+    def _speed_on(self, number: int, job: Job) -> float:
+        node, speeds = self.world.nodes[number], self._gpu_speeds
+        if job.gpus and not node.gpu_counts:
+            return node.speed
+        # A node's speed includes that of its commonest GPUs, which this job may not use.
+        held = self.world.ledger.gpu_types_held(job.id, number) if job.gpus else ()
+        own = min([speeds[name] for name in held], default=1.0)
+        return node.speed / speeds.get(node.gpu_type or "", 1.0) * own

@@ -5,7 +5,7 @@ import math
 from emulator.cluster.shape import UNIT, Placement, Shape, role
 from emulator.engine.job import Job
 from emulator.engine.kind import Kind
-from emulator.engine.lifecycle import COMPLETED, REJECTED
+from emulator.engine.lifecycle import COMPLETED, UNFINISHED
 from emulator.engine.world import World
 from emulator.jobs.shared.fields import CostWeights, TaskDeclared, TaskSpec
 from emulator.jobs.shared.params import SharedParams
@@ -114,6 +114,10 @@ class Shared(Kind[Task]):
         self._tasks[job.placement[0][0]] -= 1
         self.world.end(job, COMPLETED)
 
+    def stopping(self, job: Task) -> None:
+        if job.placement:
+            self._tasks[job.placement[0][0]] -= 1
+
     def residents_changed(self, nodes: list[int]) -> None:
         world = self.world
         for node in nodes:
@@ -184,7 +188,8 @@ class Shared(Kind[Task]):
             return None
         totals, spec = self._totals, job.spec
         response, deadline = self.world.now - job.submitted, spec.get("deadline")
-        missed = deadline is not None and (status == REJECTED or response > deadline + _TOLERANCE)
+        given_up = status not in (COMPLETED, UNFINISHED)
+        missed = deadline is not None and (given_up or response > deadline + _TOLERANCE)
         totals["deadlines"] += deadline is not None
         totals["missed"] += missed
         # An unfinished task stays among the world's jobs, and its delay is counted there.

@@ -43,7 +43,8 @@ def finished_slowdowns(emulation: Emulation, view: View | None) -> Iterator[tupl
                 yield record["id"], record["slowdown"]
     else:
         for job, time in zip(view.finished, view.finished_at, strict=True):
-            yield job.id, (time - job.submitted) / job.fields["base_duration"]
+            if job.id not in view.stopped:
+                yield job.id, (time - job.submitted) / job.fields["base_duration"]
 
 
 class Explorer(LearnedRedundancy):

@@ -9,6 +9,7 @@ from emulator.cluster.placers import Placer, find_placement
 from emulator.cluster.shape import UNIT, Placement
 from emulator.policies import JobView, Plan
 from emulator.policies.fit_filter import FitFilter
+from emulator.policies.indexes import amounts
 
 Ends = Iterable[tuple[float, int, JobView]]
 """The placed jobs in order of their expected ends."""
@@ -41,6 +42,8 @@ class ByTotal:
                 self.time = max(end, now)
 
     def _held(self, job: JobView, placement: Placement) -> int:
+        if job.shape.node_needs and not job.shape.exclusive:
+            return amounts(job.shape, placement).get(self._resource, 0)
         if not job.shape.exclusive:
             return job.shape.totals.get(self._resource, 0)
         capacity = self._plan.ledger.pools[self._resource].capacity
@@ -71,6 +74,7 @@ class ByNodes:
         self._future = future = plan.ledger.copy()
         self.time = math.inf
         shape, role = job.shape, job.roles["worker"]
+        rooms_suffice = not shape.alternatives and shape.constraints.min_nodes == 1
         rooms: dict[int, int] | None = None
         for end, _, ending in ends:
             if end > self.time:
@@ -83,7 +87,9 @@ class ByNodes:
             rooms = rooms or {}
             rooms.update((n, room) for n in changed if (room := future.room(n, shape, role)) > 0)
             most_nodes = shape.constraints.max_nodes or len(rooms)
-            if sum(heapq.nlargest(most_nodes, rooms.values())) >= role.requested:
+            if sum(heapq.nlargest(most_nodes, rooms.values())) >= role.requested and (
+                rooms_suffice or find_placement(future, shape)
+            ):
                 self.time = max(end, now)
         reserved = find_placement(future, shape) if self.time < math.inf else None
         future.take(job.id, shape, reserved or ())

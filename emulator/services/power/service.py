@@ -218,11 +218,7 @@ class Power(Service):
         if not pool.free[node]:
             for job in self.world.residents[node].values():
                 if job.shape.exclusive:  # it books the whole node, whatever it uses
-                    return sum(
-                        job.shape.roles[role].demand.get(resource, 0) * count
-                        for on, role, count in job.placement
-                        if on == node
-                    )
+                    return job.shape.demand_by_node(job.placement, resource)[node]
         held = ledger.held[node].get(resource, 0) if node in ledger.held else 0
         return max(0.0, (pool.capacity[node] - pool.free[node]) / UNIT - held)
 

@@ -44,6 +44,7 @@ class Quotas(Stateful):
 
     saved = Saved(
         queues=Converted("_queues", _load_queues),
+        withdrawn="_withdrawn",
         claimed="_claimed",
         borrowed="borrowed",
         capped="capped",
@@ -54,6 +55,7 @@ class Quotas(Stateful):
         self._settings, self._ledger = settings, ledger
         self._queues: dict[str, list[Queued]] = {}
         """Each tenant's held jobs as a heap."""
+        self._withdrawn: dict[str, None] = {}
         self._claimed: dict[str, int] = {}
         self._total = 0
         self.borrowed = self.capped = 0
@@ -61,7 +63,8 @@ class Quotas(Stateful):
     def size(self, job: Job) -> int:
         resource = self._settings.resource
         roles = job.shape.roles.values()
-        return sum(units(role.demand.get(resource, 0)) * role.requested for role in roles)
+        tasks = sum(units(role.demand.get(resource, 0)) * role.requested for role in roles)
+        return tasks + units(job.shape.least_beside_tasks(resource))
 
     def rejection_reason(self, job: Job) -> str | None:
         """Why the job could never be let through, if so."""
@@ -80,6 +83,11 @@ class Quotas(Stateful):
     def enqueue(self, job: Job) -> None:
         entry = Queued(-job.spec.get("priority", 0), job.order, job.id, self.size(job))
         heappush(self._queues.setdefault(_tenant(job), []), entry)
+
+    def withdraw(self, job: Job) -> None:
+        """Take a job off its queue. It stays in the heap until it surfaces, which costs less."""
+        self._withdrawn[job.id] = None
+        self._drop_withdrawn(_tenant(job))
 
     def end(self, job: Job) -> None:
         self._claim(_tenant(job), -self.size(job))
@@ -130,11 +138,17 @@ class Quotas(Stateful):
                 self._claim(tenant, job.size)
                 queue = self._queues[tenant]
                 heappop(queue)
+                self._drop_withdrawn(tenant)
                 if queue:
                     heappush(heads, (queue[0], tenant))
-                else:
-                    del self._queues[tenant]
                 yield tenant, job, over > 0
+
+    def _drop_withdrawn(self, tenant: str) -> None:
+        queue = self._queues[tenant]
+        while queue and queue[0].id in self._withdrawn:
+            del self._withdrawn[heappop(queue).id]
+        if not queue:
+            del self._queues[tenant]
 
     def _may_borrow(self, over: float, size: int) -> bool:
         capacity = self._ledger.capacity(self._settings.resource) * UNIT

@@ -21,6 +21,9 @@ class _Holding:
             self._tasks[role] += count
         self.amount = sum(self._per_task[role] * count for role, count in self._tasks.items())
         self.requested = sum(self._per_task[name] * role.requested for name, role in roles.items())
+        beside_tasks = units(job.shape.least_beside_tasks(resource))
+        self.requested += beside_tasks
+        self.amount += beside_tasks if placement else 0
 
     def drop_task(self) -> int:
         """Give up a task of the role that is furthest above its request. Returns what it held."""

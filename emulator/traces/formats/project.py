@@ -8,10 +8,21 @@ from emulator.support.errors import InputError, excerpt, suggest
 from emulator.traces.columns import Columns, RowReader
 from emulator.traces.layout import Layout
 from emulator.traces.log import JobLog, Request
-from emulator.traces.params import LABEL_FIELDS
+from emulator.traces.params import LABEL_FIELDS, LATER_FIELDS
 from emulator.traces.table import Row, Table, TableFormat
 
-COMMON = ("id", "submit", "kind", *LABEL_FIELDS, "priority", "estimate", "eligible", "after")
+COMMON = (
+    "id",
+    "submit",
+    "kind",
+    *LABEL_FIELDS,
+    "priority",
+    "estimate",
+    "eligible",
+    "after",
+    "cancel",
+    "limit",
+)
 _FIELDS = {name: name for name in (*COMMON, "duration")} | {"start": "recorded_start"}
 
 
@@ -44,6 +55,12 @@ def read(table: Table, params: Params) -> JobLog:
     used = {*COMMON, *columns_of(list(readers))}
     if unused := [excerpt(column) for column in table.columns if column and column not in used]:
         log.note(f"ignored the columns {', '.join(unused)}")
+    if later := [
+        c
+        for c in LATER_FIELDS
+        if c in used and c in table.columns and c not in table.settings.ignore
+    ]:
+        log.note(f"the columns {', '.join(later)} take effect; trace.ignore leaves any out")
     return log
 
 
