@@ -204,7 +204,7 @@ class ClusterState(TypedDict):
     max_nodes: int | None
     nodes: list[NodeDescription]
     jobs: list[JobDescription]
-    services: NotRequired[dict[str, Data]]
+    services: dict[str, Data]
     """What services tell every scheduler of the cluster, by the service's name."""
 
 

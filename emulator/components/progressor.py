@@ -101,9 +101,8 @@ class Progressor(Component):
             "max_nodes": params.cluster.max_nodes,
             "nodes": changes.describe_nodes(range(len(world.nodes))),
             "jobs": changes.describe_jobs([job for job in world.jobs.values() if job.visible]),
+            "services": {n: said for n, s in world.services.items() if (said := s.announce())},
         }
-        if told := {name: said for name, s in world.services.items() if (said := s.announce())}:
-            welcome["services"] = told
         return [
             (world.now, HUB, SCHEDULER, "welcome", welcome),
             *self._rounds.ask_again(),
