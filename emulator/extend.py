@@ -13,6 +13,7 @@ from emulator.engine.workload import Workload, WorkloadGenerator
 from emulator.engine.world import World
 from emulator.plugins import Registry
 from emulator.protocol import Fields, JobSpec, Placement
+from emulator.support.input_files import declare_input
 from emulator.support.saved import Converted, Saved
 from emulator.support.streams import stream
 from emulator.support.text import TextFile
@@ -47,6 +48,7 @@ __all__ = [
     "WorkloadGenerator",
     "WorkloadParams",
     "World",
+    "declare_input",
     "role",
     "setting",
     "stream",

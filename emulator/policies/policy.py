@@ -1,7 +1,8 @@
 """The class that every policy extends."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
 
@@ -57,6 +58,13 @@ class Policy(ABC):
     """Derived from the run's seed, for any random generator of its own."""
     random: Random
     """Seeded from the run's seed, and saved in snapshots."""
+
+    def input_files(self) -> Iterable[str | Path]:
+        """The files that it will read, beside those that `FilePath` options name.
+
+        A sweep sends them to Dask workers. It asks with `options` set, and without `start`.
+        """
+        return ()
 
     def start(self) -> None:  # noqa: B027
         """Called once `options`, `seed` and `random` are set. It may change the attributes above.

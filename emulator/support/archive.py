@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
+from emulator.support.input_files import declare_input
 
 Array = NDArray[Any]
 
@@ -43,6 +44,7 @@ def read_archive(
 ) -> tuple[Data, dict[str, Array]]:
     """The header and the arrays. `what` is the sort of file expected, such as "model"."""
     header: Data = {}
+    declare_input(path)
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > most_bytes:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from emulator.support.errors import InputError
+from emulator.support.input_files import declare_input
 
 LONGEST_LINE = 1 << 20
 MOST_BYTES = 16 << 30
@@ -43,6 +44,7 @@ codecs.register_error("windows", _as_windows_text)
 
 def read_text(path: Path, most_bytes: int) -> str:
     """The file's text with `\\n` line ends. Refuses a missing, empty, binary or larger file."""
+    declare_input(path)
     with _reading(path), path.open("rb") as file:
         content = file.read(most_bytes + 1)
     if len(content) > most_bytes:
@@ -66,6 +68,7 @@ class TextFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        declare_input(path)
         with _reading(path):
             status = path.stat()
             if not stat.S_ISREG(status.st_mode):

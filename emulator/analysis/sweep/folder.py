@@ -5,17 +5,18 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from pathlib import Path
 
 from emulator.analysis import reading
 from emulator.analysis.labels import differing_keys, shown
 from emulator.analysis.measures import figures_of
 from emulator.analysis.sweep.grid import Grid, Point
-from emulator.analysis.sweep.inputs import input_files
+from emulator.analysis.sweep.inputs import digest
+from emulator.analysis.sweep.pool import OPENED
 from emulator.analysis.tables import csv_text
 from emulator.analysis.writing import write
 from emulator.outputs.folder import SUMMARY
@@ -79,7 +80,7 @@ class SweepFolder:
     def __init__(self, path: Path, grid: Grid) -> None:
         """Checks that the folder is new, or holds this same sweep. Writes nothing."""
         self.path, self._grid = path, grid
-        self._digests: dict[Path, str] = {}
+        self._digests: dict[Path, str | None] = {}
         if os.path.lexists(path) and not path.is_dir():
             raise InputError(f"{path}: the output folder is a file")
         if is_sweep(path):
@@ -107,8 +108,10 @@ class SweepFolder:
         """The point's row, if it has been run to the end on the files as they are now."""
         name = _name(point.values)
         summary = _summary(self.path, name)
-        inputs = reading.read_json(self.path / name / POINT).get("inputs")
-        if summary.get("status") == "finished" and inputs == self._inputs(point):
+        record = reading.read_json(self.path / name / POINT)
+        inputs, opened = self._hashes(point.files), record.get("opened", {})
+        unchanged = record.get("inputs") == inputs and opened == self._hashes(map(Path, opened))
+        if summary.get("status") == "finished" and unchanged:
             return PointResult(point.values, name, summary)
         return None
 
@@ -120,7 +123,13 @@ class SweepFolder:
         draft = self.draft(point)
         if not draft.exists():
             return PointResult(point.values, "", {}, error)
-        record = {"values": point.values, "params": point.tables, "inputs": self._inputs(point)}
+        record = {
+            "values": point.values,
+            "params": point.tables,
+            "inputs": self._hashes(point.files),
+            "opened": reading.read_json(draft / OPENED),
+        }
+        (draft / OPENED).unlink(missing_ok=True)
         write(draft / POINT, _json(record))
         final = self.path / draft.name
         if os.path.lexists(final):
@@ -158,13 +167,14 @@ class SweepFolder:
         record = {"keys": list(self._grid.axes), "targets": targets, "findings": findings}
         write(self.path / SWEEP, _json({**record, "points": points}))
 
-    def _inputs(self, point: Point) -> dict[str, str]:
-        files = input_files(point.tables)
+    def _hashes(self, files: Iterable[Path]) -> dict[str, str | None]:
+        """Each as it was when first asked for, which is before the runs that read it."""
+        hashes = {}
         for path in files:
             if path not in self._digests:
-                with path.open("rb") as file:
-                    self._digests[path] = file_digest(file, "sha256").hexdigest()
-        return {str(path): self._digests[path] for path in files}
+                self._digests[path] = digest(path)
+            hashes[str(path)] = self._digests[path]
+        return hashes
 
     def _check_same_sweep(self) -> None:
         keys = read_sweep(self.path)[0].get("keys", [])

@@ -2,12 +2,15 @@
 
 import itertools
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from emulator.analysis.sweep.inputs import input_files, named_paths
 from emulator.config.loading import parse_value
 from emulator.config.schema import EXTERNAL, Params
 from emulator.config.validation import validate
@@ -15,6 +18,8 @@ from emulator.engine.workload import Workload
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError, excerpt
+from emulator.support.input_files import collecting_inputs, declare_input
+from emulator.support.users_code import users_code
 
 MOST_POINTS = 100_000
 _RANGE = re.compile(r"(-?\d{1,18})\.\.(-?\d{1,18})")
@@ -82,6 +87,8 @@ class Point:
     """The resolved params."""
     error: str = ""
     """Why these values make no run, if they do not."""
+    files: list[Path] = field(default_factory=list)
+    """What it will read, as far as is known before it runs."""
 
 
 class Grid:
@@ -91,7 +98,7 @@ class Grid:
         for key in axes:
             if key in overrides:
                 raise InputError(f"{flag} {key}: the key is varied, so --set cannot fix it too")
-        self._workloads: dict[tuple[str | None, str], Workload] = {}
+        self._workloads: dict[str, tuple[Workload, list[Path]]] = {}
         self._points: dict[str, Point] = {}
 
     def check(self, combinations: list[Data]) -> None:
@@ -112,15 +119,18 @@ class Grid:
     def point(self, values: Data) -> Point:
         if repr(values) not in self._points:
             try:
-                point = Point(values, self._resolve(values))
+                point = self._resolve(values)
             except InputError as error:
                 point = Point(values, error=self._reworded(str(error), values))
             self._points[repr(values)] = point
         return self._points[repr(values)]
 
-    def _resolve(self, values: Data) -> Data:
+    def _resolve(self, values: Data) -> Point:
         given = self.overrides | values
-        params = load_params(self.source, given)
+        with collecting_inputs() as declared:
+            params = load_params(self.source, given)
+        # A change to the params file is judged by its values, not by its text.
+        declared = [file for file in declared if file != Path(os.path.abspath(params.origin.name))]
         if params.scheduler.policy == EXTERNAL:
             raise params.error(
                 "scheduler.policy", "nothing can attach to these runs; name a policy"
@@ -131,8 +141,9 @@ class Grid:
             for table, key, fastest in (("clock", "speed", "max"), ("hub", "transport", "inline")):
                 if table not in given and f"{table}.{key}" not in given:
                     tables[table][key] = fastest
-        tables["scheduler"]["options"] = self._options(params)
-        return tables
+        with collecting_inputs() as opened:
+            tables["scheduler"]["options"] = self._options(params)
+        return Point(values, tables, files=input_files(tables, [*declared, *opened]))
 
     def _options(self, params: Params) -> Data:
         """The policy's options with their paths made absolute, once it suits the workload."""
@@ -143,16 +154,26 @@ class Grid:
         assert setup.policy_class is not None
         model, options = setup.policy_class.Options, params.scheduler.options
         checked = validate(model, options, params.origin, "scheduler.options")
+        with suppress(RunError), users_code("asking the policy for its files"):
+            policy = setup.policy_class()
+            policy.options = checked
+            for file in policy.input_files():
+                declare_input(file)
         return checked.model_dump(exclude_unset=True, exclude_none=True)
 
     def _setup(self, params: Params) -> Setup:
         """Reading a long trace for every point would take longer than running them."""
-        source = (params.workload.trace, params.workload.generator)
+        paths = named_paths(params.resolved() | {"scheduler": {}})
+        source = repr([params.workload.generator, *paths])
         if source in self._workloads:
+            workload, files = self._workloads[source]
+            for file in files:
+                declare_input(file)
             with suppress(InputError):
-                return Setup.of(params, self._workloads[source])
-        setup = Setup.of(params)
-        self._workloads[source] = setup.workload
+                return Setup.of(params, workload)
+        with collecting_inputs() as files:
+            setup = Setup.of(params)
+        self._workloads[source] = setup.workload, files
         return setup
 
     def _reworded(self, message: str, values: Data) -> str:

@@ -5,31 +5,46 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from hashlib import file_digest
 from pathlib import Path
 from typing import Any
 
 from emulator.analysis.reading import flatten
+from emulator.analysis.sweep.opened import users_files
 from emulator.support.data import Data
 
 _FOLDER_KEYS = (".profile", ".profiles", ".trace")
-"""Any other folder, such as one that a policy logs to, is no input."""
+"""Of any other folder, such as one that a policy logs to, only the declared files are inputs."""
 _REFERENCE = re.compile(r"(?P<module>[\w.]+):[\w.]+")
 """A plug-in may register a part as `"module:name"`, in place of importing it."""
 
 
-def input_files(tables: Data) -> list[Path]:
-    """In resolved params, every path is absolute."""
+def input_files(tables: Data, declared: Iterable[Path] = ()) -> list[Path]:
+    """What the resolved params name, in which every path is absolute, and what was declared."""
     sources = [tables["scheduler"]["policy"].rpartition(":")[0], *tables.get("plugins", ())]
     files = [file for source in sources for file in _code_files(source)]
+    for key, path in named_paths(tables):
+        if os.path.isfile(path):
+            files.append(path)
+        elif os.path.isdir(path) and key.endswith(_FOLDER_KEYS):
+            files += sorted(inner for inner in path.rglob("*") if inner.is_file())
+    return list(dict.fromkeys([*files, *users_files(declared)]))
+
+
+def named_paths(tables: Data) -> Iterator[tuple[str, Path]]:
     for key, value in flatten(tables, lists=True).items():
         for text in value if isinstance(value, list) else [value]:
-            if not isinstance(text, str) or not os.path.isabs(text):
-                continue
-            if os.path.isfile(text):
-                files.append(Path(text))
-            elif os.path.isdir(text) and key.endswith(_FOLDER_KEYS):
-                files += sorted(path for path in Path(text).rglob("*") if path.is_file())
-    return list(dict.fromkeys(files))
+            if isinstance(text, str) and os.path.isabs(text):
+                yield key, Path(text)
+
+
+def digest(path: Path) -> str | None:
+    """None for a file that is gone."""
+    try:
+        with path.open("rb") as file:
+            return file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
 
 
 def mirrored(path: str | Path, root: Path) -> Path:

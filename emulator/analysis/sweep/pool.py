@@ -1,19 +1,31 @@
 """Where a sweep's runs are done: by default, in processes on this machine."""
 
+import json
 import os
 import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import as_completed
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from emulator.analysis.results import run
+from emulator.analysis.sweep.inputs import digest
+from emulator.analysis.sweep.opened import watching_files
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
 from emulator.support.processes import ProcessPool, WorkerDied
 
-Task = tuple[Data, Path]
-"""Resolved params, and the run folder to make."""
+OPENED = "opened.json"
+"""In a run's folder until the sweep adopts it: the hash of each further file that it read."""
+
+
+class Task(NamedTuple):
+    tables: Data
+    """Resolved params."""
+    out: Path
+    """The run folder to make."""
+    files: Sequence[Path] = ()
+    """Its known inputs."""
 
 
 class Workers(Protocol):
@@ -38,8 +50,10 @@ class Pool:
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, str]]:
         indexes = {
-            self._processes.submit(_run, tables, out.absolute(), self._folder): index
-            for index, (tables, out) in enumerate(tasks)
+            self._processes.submit(
+                _run, task._replace(out=task.out.absolute()), self._folder
+            ): index
+            for index, task in enumerate(tasks)
         }
         for future in as_completed(indexes):
             try:
@@ -52,12 +66,19 @@ class Pool:
         self._processes.close()
 
 
-def _run(tables: Data, out: Path, folder: Path) -> str:
+def _run(task: Task, folder: Path) -> str:
     """In a worker. Returns why the run failed, or an empty string."""
     os.chdir(folder)
     os.dup2(2, 1)  # What a policy prints must stay out of the sweep's table.
     try:
-        run(tables, out=out)
+        with watching_files() as files:
+            run(task.tables, out=task.out)
+        further = {
+            str(file): digest(file)
+            for file in files
+            if file not in task.files and not file.is_relative_to(task.out)
+        }
+        (task.out / OPENED).write_text(json.dumps(further))
     except (InputError, RunError) as error:
         first, *others = str(error).removeprefix("params: ").splitlines()
         return " ".join([first, *others[-1:]])  # of a traceback, only the exception

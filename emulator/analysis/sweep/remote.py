@@ -13,10 +13,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from emulator.analysis.sweep.inputs import input_files, mirrored, rerooted
-from emulator.analysis.sweep.pool import Pool, Task
+from emulator.analysis.sweep.inputs import mirrored, rerooted
+from emulator.analysis.sweep.pool import OPENED, Pool, Task
 from emulator.outputs.folder import MANIFEST, PARAMS, SUMMARY
-from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
 from emulator.version import VERSION
 
@@ -44,10 +43,11 @@ class DaskWorkers:
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, str]]:
         indexes = {}
-        for index, (tables, _) in enumerate(tasks):
+        for index, task in enumerate(tasks):
             # As text, lest Dask take a part of the params for a task or a key.
-            request = json.dumps([VERSION, str(Path.cwd()), tables])
-            future = self._client.submit(run_bundled, request, self._bundle(tables), pure=False)
+            request = json.dumps([VERSION, str(Path.cwd()), task.tables])
+            bundle = self._bundle(tuple(task.files))
+            future = self._client.submit(run_bundled, request, bundle, pure=False)
             indexes[future] = index
         for future in self._dask.as_completed(list(indexes), loop=self._client.loop):
             index = indexes.pop(future)
@@ -60,16 +60,15 @@ class DaskWorkers:
             future.release()
             if archive:
                 with zipfile.ZipFile(io.BytesIO(archive)) as files:
-                    files.extractall(tasks[index][1])
+                    files.extractall(tasks[index].out)
             yield index, error
 
     def close(self) -> None:
         with suppress(OSError):
             self._client.close()
 
-    def _bundle(self, tables: Data) -> Any:
+    def _bundle(self, files: tuple[Path, ...]) -> Any:
         """A task, unlike scattered data, is made again when the worker that holds it dies."""
-        files = tuple(input_files(tables))
         if files not in self._bundles:
             packed = _zipped({str(mirrored(file, Path())): file.read_bytes() for file in files})
             self._bundles[files] = self._client.submit(bytes, packed, pure=False)
@@ -86,14 +85,17 @@ def run_bundled(request: str, bundle: bytes) -> tuple[str, bytes]:
         root, out = scratch / "inputs", scratch / "run"
         with zipfile.ZipFile(io.BytesIO(bundle)) as files:
             files.extractall(root)
+            copies = [root / name for name in files.namelist()]
+        for copy in copies:
+            copy.chmod(0o700)  # An input may be a program, such as an outside scheduler.
         folder = mirrored(origin, root)
         folder.mkdir(parents=True, exist_ok=True)
         # Dask's nanny makes its worker a daemon, and a daemon may start no process.
         multiprocessing.current_process().daemon = False
         with closing(Pool(1, folder, scratch)) as pool:
-            [(_, error)] = pool.run([(rerooted(tables, root), out)])
+            [(_, error)] = pool.run([Task(rerooted(tables, root), out, copies)])
         contents = {str(f.relative_to(out)): f.read_bytes() for f in out.rglob("*") if f.is_file()}
-    for name in {PARAMS, MANIFEST, SUMMARY} & set(contents):
+    for name in {PARAMS, MANIFEST, SUMMARY, OPENED} & set(contents):
         contents[name] = contents[name].replace(bytes(root), b"")
     return error.replace(str(root), ""), _zipped(contents) if contents else b""
 

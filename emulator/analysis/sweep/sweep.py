@@ -10,7 +10,7 @@ from emulator.analysis.measures import figures_of, measure
 from emulator.analysis.reading import flatten
 from emulator.analysis.sweep.folder import PointResult, SweepFolder
 from emulator.analysis.sweep.grid import Grid, product
-from emulator.analysis.sweep.pool import Workers
+from emulator.analysis.sweep.pool import Task, Workers
 from emulator.analysis.sweep.search import Search, Target, smallest
 from emulator.config.cluster import MOST_NODES
 from emulator.runtime.emulation import Emulation
@@ -84,7 +84,7 @@ class Sweep:
             else:
                 missing.append(point)
         self._on_progress(len(self.rows), total, None)
-        tasks = [(point.tables, self.folder.draft(point)) for point in missing]
+        tasks = [Task(point.tables, self.folder.draft(point), point.files) for point in missing]
         for index, error in self._workers.run(tasks):
             self.rows.append(self.folder.adopt(missing[index], error))
             self._on_progress(len(self.rows), total, self.rows[-1])
