@@ -10,7 +10,7 @@ from typing import Literal, NotRequired, TypedDict
 from emulator.support.data import Data
 
 PROTOCOL = 1
-TRIGGERS = ("slot", "arrival", "completion", "release", "node")
+TRIGGERS = ("slot", "arrival", "completion", "release", "node", "all_arrived")
 
 Placement = tuple[tuple[int, str, int], ...]
 """`(node, role, count)` entries. Their order is kept, since it can affect speed."""
@@ -153,6 +153,7 @@ class Hello(TypedDict):
     observe: NotRequired[bool]
     fixed_sizes: NotRequired[bool]
     resizes: NotRequired[bool]
+    when_idle: NotRequired[bool]
     places: NotRequired[list[str]]
     protocol: NotRequired[int]
     peek: NotRequired[bool]
@@ -212,13 +213,18 @@ class Welcome(Greeting, ClusterState):
     pass
 
 
-class Schedule(TypedDict):
-    round: int
-    arrived: list[JobDescription]
+class Finished(TypedDict):
     finished: list[str]
     finished_at: list[float]
     stopped: NotRequired[dict[str, str]]
     """The status of each job in `finished` that did not complete."""
+
+
+class Schedule(Finished):
+    round: int
+    arrived: list[JobDescription]
+    all_arrived: NotRequired[bool]
+    """Present once no further job will come in `arrived`."""
     updated: list[JobUpdate]
     nodes: list[NodeDescription]
 
@@ -239,7 +245,9 @@ class Error(TypedDict):
     message: str
 
 
-class End(TypedDict):
+class End(Finished):
+    """With the jobs that ended after the last round."""
+
     summary: Data
 
 

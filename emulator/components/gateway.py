@@ -175,6 +175,8 @@ def _validate_hello(hello: Data) -> Hello:
     checked = cast(Hello, {"name": name, "triggers": sorted(set(triggers)), **flags})
     if not _flag(hello, "resizes", True):
         checked["resizes"] = False
+    if _flag(hello, "when_idle", False):
+        checked["when_idle"] = True
     if (places := hello.get("places")) is not None:
         if not isinstance(places, list) or not all(map(_is_word, places)):
             raise ValueError("places should be a list of names of kinds")

@@ -196,7 +196,7 @@ class Progressor(Component):
                 world.after_instant()
             if rounds.answer_at <= world.now:
                 self._apply(rounds.take_answer())
-            if schedule := rounds.ask():
+            if schedule := rounds.ask(self._next_arrival < inf):
                 if not self._live:
                     return self._send(schedule)
                 self._outbox.append(schedule)
@@ -299,7 +299,7 @@ class Progressor(Component):
         self._ended = True
         # In one message, so that no checkpoint can fall between the last records and the end.
         end: RunEnd = {"status": status, "reason": reason, "totals": totals}
-        end |= {"batches": self._batches, "pace": self._pace}
+        end |= {"batches": self._batches, "pace": self._pace, "untold": self._rounds.untold()}
         self._batches = []
         return self._send((world.now, PROGRESSOR, STATSOR, "end", end))
 

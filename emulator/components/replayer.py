@@ -49,8 +49,8 @@ class Replayer(Component):
     def on_refused(self, t: float, refusal: Refusal) -> list[Message]:
         return self._shadow.on_refused(t, refusal) if self._shadow else []
 
-    def on_end(self, t: float, payload: End) -> list[Message]:
-        return []
+    def on_end(self, t: float, end: End) -> list[Message]:
+        return self._shadow.on_end(t, end) if self._shadow else []
 
     def on_schedule(self, t: float, schedule: Schedule) -> list[Message]:
         number, entry = schedule["round"], self.ahead

@@ -4,8 +4,9 @@ cdef class Rounds:
     cdef World _world
     cdef public object number, answer, last_refusal
     cdef public long long refused
-    cdef public bint asked, owed, forced
+    cdef public bint asked, owed, forced, all_arrived
     cdef public double answer_at, wake_at, again_at, wall_time
 
-    cpdef ask(self)
+    cpdef ask(self, bint more_to_come)
+    cdef _schedule(self)
     cpdef conclude(self, decision, reasons)

@@ -3,11 +3,11 @@
 from math import inf
 from typing import cast
 
-from emulator.engine.lifecycle import QUEUED
+from emulator.engine.lifecycle import HELD, QUEUED
 from emulator.engine.records import RoundTotals
 from emulator.engine.world import World
 from emulator.hub.message import PROGRESSOR, SCHEDULER, Message
-from emulator.protocol import DecisionExtras, DecisionPayload, Reason, Refusal
+from emulator.protocol import DecisionExtras, DecisionPayload, Finished, Reason, Refusal
 from emulator.support.data import Data
 from emulator.support.saved import Saved
 
@@ -25,6 +25,7 @@ class Rounds:
         again_at="again_at",
         owed="owed",
         forced="forced",
+        all_arrived="all_arrived",
         refused="refused",
         last_refusal="last_refusal",
         wall_time="wall_time",
@@ -45,35 +46,51 @@ class Rounds:
         self.owed = False
         """Whether to ask at the next slot boundary, whatever the triggers."""
         self.forced = False
+        self.all_arrived = False
+        """Whether every job that the scheduler will ever see has been let through to it."""
         self.refused = 0
         self.last_refusal = ""
         self.wall_time = 0.0
 
-    def ask(self) -> Message | None:
-        """The next round, if one is due."""
+    def ask(self, more_to_come: bool) -> Message | None:
+        """The next round, if one is due. `more_to_come` says whether a job may yet be submitted."""
         world = self._world
         changes = world.changes
         self.again_at = inf
         if self.wake_at <= world.now:
             self.wake_at, self.forced = inf, True
+        if not (more_to_come or self.all_arrived or world.census.counts[HELD]):
+            self.all_arrived = True
+            changes.trigger("all_arrived")
         if self.asked or not (changes.due or self.forced):
             return None
         only_waiting = changes.subscription.only_when_waiting and not self.forced
         wanted = world.census.counts[QUEUED] if only_waiting else world.census.visible
         changes.due = changes.blocked = self.forced = False
-        if not wanted:
+        if not wanted and (only_waiting or not changes.subscription.when_idle):
             return None
         self.asked, self.owed = True, False
         self.number += 1
-        return (world.now, PROGRESSOR, SCHEDULER, "schedule", changes.round(self.number))
+        return self._schedule()
+
+    def _schedule(self) -> Message:
+        schedule = self._world.changes.round(self.number)
+        if self.all_arrived:
+            schedule["all_arrived"] = True
+        return (self._world.now, PROGRESSOR, SCHEDULER, "schedule", schedule)
 
     def ask_again(self) -> list[Message]:
         """The unanswered round, for a scheduler that has just been told the present state."""
         self.answer, self.answer_at = None, inf
-        if not self.asked:
-            return []
-        world = self._world
-        return [(world.now, PROGRESSOR, SCHEDULER, "schedule", world.changes.round(self.number))]
+        return [self._schedule()] if self.asked else []
+
+    def untold(self) -> Finished:
+        """The jobs that have ended since the last round."""
+        changes = self._world.changes
+        ended: Finished = {"finished": changes.finished, "finished_at": changes.finished_at}
+        if changes.stopped:
+            ended["stopped"] = changes.stopped
+        return ended
 
     def take_answer(self) -> DecisionPayload:
         answer, self.answer, self.answer_at = self.answer, None, inf

@@ -98,8 +98,23 @@ class Scheduler(Component):
         self.view.refuse(refusal["reasons"])
         return []
 
-    def on_end(self, t: float, payload: End) -> list[Message]:
-        self.asked = False
+    def on_end(self, t: float, end: End) -> list[Message]:
+        unanswered, self.asked = self.asked, False
+        # A caller that steps the run may still read the last round's view, so leave it if possible.
+        if unanswered or self.view is None or type(self.policy).run_ended is Policy.run_ended:
+            return []
+        last: Schedule = {
+            "round": self.round,
+            "arrived": [],
+            "finished": end.get("finished", []),  # a run of version 0.1 does not say
+            "finished_at": end.get("finished_at", []),
+            "stopped": end.get("stopped", {}),
+            "updated": [],
+            "nodes": [],
+        }
+        self.view.advance(t, last)
+        with users_code(f"telling the policy {self._label} that the run has ended"):
+            self.policy.run_ended(self.view, end["summary"])
         return []
 
     def consult(self) -> list[Message]:

@@ -9,7 +9,7 @@ from emulator.hub.message import FAILED, HUB, STATSOR, TIMER, Component, Message
 from emulator.hub.payloads import Status
 from emulator.outputs.figures import Figures
 from emulator.outputs.sink import Sink
-from emulator.protocol import Checkpoint, Reached
+from emulator.protocol import Checkpoint, End, Finished, Reached
 from emulator.support.data import Data, pack
 from emulator.support.errors import RunError
 from emulator.support.saved import Nested, Saved
@@ -81,7 +81,9 @@ class Statsor(Component):
             end = {**end, "status": FAILED, "reason": self._sink.failure}
         summary = self._figures.summary(end, self._clock() - self._began)
         self._sink.close(summary)
-        return [(t, STATSOR, HUB, "closed", summary)]
+        untold = end.get("untold") or Finished(finished=[], finished_at=[])
+        last: End = {"summary": summary, **untold}
+        return [(t, STATSOR, HUB, "closed", last)]
 
     def _report(self, t: float, status: Status) -> Message:
         self._reported_at = self._clock()

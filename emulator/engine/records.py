@@ -6,6 +6,7 @@ from emulator.protocol import (
     Allocate,
     DecisionExtras,
     Fields,
+    Finished,
     Hello,
     NodeDescription,
     Placement,
@@ -158,6 +159,8 @@ class RunEnd(Stop):
     """It has only the status and the reason when the Progressor itself has failed."""
 
     totals: NotRequired[Totals]
+    untold: NotRequired[Finished]
+    """The jobs that ended after the scheduler's last round."""
     batches: NotRequired[list[Batch]]
     pace: NotRequired[Anchor | None]
 

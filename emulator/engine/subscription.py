@@ -17,6 +17,7 @@ class Subscription:
         self.observe = said.get("observe", True)
         self.fixed_sizes = said.get("fixed_sizes", False)
         self.resizes = said.get("resizes", True)
+        self.when_idle = said.get("when_idle", False)
         self.places = frozenset(said.get("places", _places_in_version_0_1(options)))
         """The kinds whose jobs it places, of those that would otherwise place their own."""
 

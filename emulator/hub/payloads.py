@@ -21,7 +21,6 @@ from emulator.protocol import (
     Speed,
     Welcome,
 )
-from emulator.support.data import Data
 
 
 class Grant(TypedDict):
@@ -97,7 +96,7 @@ Message = (
     | tuple[float, str, str, Literal["status"], Status]
     | tuple[float, str, str, Literal["stop"], Stop]
     | tuple[float, str, str, Literal["failed"], Failure]
-    | tuple[float, str, str, Literal["closed"], Data]
+    | tuple[float, str, str, Literal["closed"], End]
     | tuple[float, str, str, Literal["frame"], Frame]
     | tuple[float, str, str, Literal["gone"], Peer]
 )

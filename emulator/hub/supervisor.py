@@ -101,15 +101,17 @@ class Supervisor(Component):
         if failure["during"] == "stop":
             return [(t, HUB, STATSOR, "end", self._stop)]
         if failure["during"] == "end" and self.summary is None:
-            return self.on_closed(t, {"status": FAILED, "reason": failure["reason"]})
+            summary = {"status": FAILED, "reason": failure["reason"]}
+            return self.on_closed(t, End(summary=summary, finished=[], finished_at=[]))
         return stop
 
-    def on_closed(self, t: float, summary: Data) -> list[Message]:
+    def on_closed(self, t: float, end: End) -> list[Message]:
+        summary = end["summary"]
         self.summary, self.alarm = summary, None
         if self._console and "jobs" in summary:
             self._known |= {"time": t, "accounted": summary["jobs"], "anchor": None}
             self._console.show(self._progress())
-        return [(t, HUB, SCHEDULER, "end", End(summary=summary))]
+        return [(t, HUB, SCHEDULER, "end", end)]
 
     def _stop_once(self, t: float, status: str, reason: str) -> list[Message]:
         if self._stop is not None:

@@ -37,6 +37,8 @@ class ThreadHub(Hub):
 
     def run(self) -> None:
         self._open()
+        self._scheduler_is_on = ""
+        """The type of the message that the Scheduler is handling."""
         threads = [
             Thread(target=self._serve, args=names, name=names[0], daemon=True)
             for names in self._thread_groups()
@@ -62,10 +64,16 @@ class ThreadHub(Hub):
             for thread in threads:
                 senders[thread.name]((0.0, HUB, thread.name, "exit", None))
             for thread in threads:
-                # A policy may never return, nor a frozen Timer; the thread is then left behind.
-                may_hang = thread.name == TIMER or (thread.name == SCHEDULER and not self.port)
-                thread.join(_JOIN_SECONDS if may_hang else None)
+                thread.join(_JOIN_SECONDS)
+                while thread.is_alive() and not self._may_hang(thread.name):
+                    thread.join(_JOIN_SECONDS)
             self._close(all_stopped=not any(thread.is_alive() for thread in threads))
+
+    def _may_hang(self, name: str) -> bool:
+        """A policy may never return, nor a frozen Timer. Such a thread is left behind."""
+        if name == SCHEDULER and not self.port:
+            return self._scheduler_is_on not in ("", "end") or self._interrupted
+        return name == TIMER
 
     def _thread_groups(self) -> list[tuple[str, ...]]:
         """The components of each thread. The first has the inbox, and the only alarm.
@@ -119,7 +127,11 @@ class ThreadHub(Hub):
             _, _, dest, kind, _ = message
             if kind == "exit":
                 return
+            if dest == SCHEDULER:
+                self._scheduler_is_on = kind
             self._deliver(self.components[dest], message, senders)
+            if dest == SCHEDULER:
+                self._scheduler_is_on = ""
 
     def _send_to_peer(self, message: Message) -> None:
         assert self.port is not None

@@ -28,13 +28,15 @@ class Policy(ABC):
     """Turns a view into a decision. It is built with no arguments, then `start` is called."""
 
     triggers: Collection[str] = {"arrival", "completion", "release", "node"}
-    """When to be asked: any of `slot`, `arrival`, `completion`, `release` and `node`."""
+    """When to be asked: `slot`, `arrival`, `completion`, `release`, `node`, `all_arrived`."""
     oracle: bool = False
     """Whether it reads `job.truth`. The summary says so."""
     fill_estimates: bool = False
     """Whether a job's true duration stands in for a missing estimate, making it an oracle."""
     only_when_waiting: bool = False
     """Skip the rounds in which every job has a placement."""
+    when_idle: bool = False
+    """Whether its triggers and its `wake_at` also bring a round while no job is active."""
     head_of_line: bool = False
     """Whether a job that it leaves waiting blocks all later ones, whose arrival needs no round."""
     observe: bool = True
@@ -75,6 +77,18 @@ class Policy(ABC):
     @abstractmethod
     def decide(self, view: View) -> Decision:
         """Answer one round, usually with `view.plan()` and then the plan's `decision()`."""
+
+    def run_ended(self, view: View, summary: Data) -> None:  # noqa: B027
+        """The run is over, and `view.finished` has the jobs that ended after the last round.
+
+        It is not called if `decide` has failed, or has not returned.
+        """
+
+    def close(self) -> None:  # noqa: B027
+        """Release what it holds, such as a child process. Called however the run ends.
+
+        It may come after a `start` that failed, twice, or from another thread while `decide` hangs.
+        """
 
     def snapshot(self) -> Data | None:
         """What it remembers, as plain data. With None, it is rebuilt by running it again."""

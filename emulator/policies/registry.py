@@ -46,11 +46,21 @@ def start_policy(given: Policy | type[Policy], options: Data, seed: int, origin:
     with users_code(f"starting the policy {cls.__name__}"):
         policy = given if isinstance(given, Policy) else cls()
         policy.options, policy.seed, policy.random = checked, seed, Random(seed)
-        policy.start()
+        try:
+            policy.start()
+        except BaseException:
+            policy.close()
+            raise
     for trigger in sorted(set(policy.triggers) - set(TRIGGERS)):
+        close_policy(policy)
         hint = suggest(str(trigger), TRIGGERS)
         raise InputError(f"{cls.__name__}.triggers: unknown trigger {excerpt(trigger)}; {hint}")
     return policy
+
+
+def close_policy(policy: Policy) -> None:
+    with users_code(f"closing the policy {type(policy).__name__}"):
+        policy.close()
 
 
 def is_started(policy: Policy) -> bool:
@@ -71,6 +81,8 @@ def hello_of(policy: Policy, name: str) -> Hello:
     }
     if not policy.resizes:
         hello["resizes"] = False
+    if policy.when_idle:
+        hello["when_idle"] = True
     if policy.places:
         hello["places"] = sorted(policy.places)
     return hello

@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from types import MappingProxyType
 from typing import cast
 
 from emulator.cluster.ledger import Ledger
@@ -23,7 +22,7 @@ from emulator.protocol import (
 from emulator.support.data import Data
 
 _MOST_ORDERINGS = 8
-_NONE: Mapping[str, str] = MappingProxyType({})
+_NONE: Mapping[str, str] = {}
 
 
 def _by_shape(job: JobView) -> Hashable:
@@ -61,6 +60,8 @@ class View:
         """When each of `finished` ended."""
         self.stopped: Mapping[str, str] = {}
         """By id, the status of each of `finished` that did not complete, such as `timeout`."""
+        self.all_arrived = False
+        """Whether the last job has arrived, so that no later round will bring another."""
         self.updated: list[JobView] = []
         """The jobs whose measurements or placement the cluster has changed since the last round."""
         self.refusals: Sequence[Reason] = ()
@@ -182,6 +183,8 @@ class View:
         jobs = self._jobs
         self.finished, self.updated, self.arrived = [], [], []
         self.finished_at, self.stopped = schedule["finished_at"], schedule.get("stopped", _NONE)
+        if "all_arrived" in schedule:
+            self.all_arrived = True
         for name in schedule["finished"]:
             job = jobs.pop(name)
             self.finished.append(job)
@@ -212,6 +215,7 @@ class View:
             "jobs": [described(job) for job in self.jobs],
             "finished": [[described(job) for job in self.finished], self.finished_at],
             "stopped": dict(self.stopped),
+            "all_arrived": self.all_arrived,
             "named": [[j.id for j in js] for js in (self.arrived, self.updated, self._newcomers)],
             "refusals": [self.refusals, self._refused],
             "proposed": self._proposed,
@@ -227,6 +231,7 @@ class View:
         view.finished = [JobView(view, fields, view._shape(fields)) for fields in finished]
         view.refusals, view._refused = state["refusals"]
         view._proposed, view.stopped = state["proposed"], state.get("stopped", _NONE)
+        view.all_arrived = state.get("all_arrived", False)
         return view
 
     def _commit(self, finished: Sequence[str]) -> None:

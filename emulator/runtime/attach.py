@@ -11,7 +11,7 @@ from emulator.config.fields import Origin
 from emulator.hub.codec import Received, decode, encode
 from emulator.hub.message import HUB, SCHEDULER, Message
 from emulator.hub.port import HEARTBEAT_LAPSE_MS, HEARTBEAT_MS, eager_poll
-from emulator.policies.registry import hello_of, policy_class, short_name, start_policy
+from emulator.policies.registry import close_policy, policy_class, short_name, start_policy
 from emulator.protocol import PROTOCOL, End, Greeting, Hello
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
@@ -42,19 +42,25 @@ def attach(
         greeting: Greeting = link.receive(timeout)[4]
         chosen = greeting["options"] | (options or {})
         started = start_policy(cls, chosen, greeting["seed"], Origin(label))
-        scheduler = Scheduler(started, label)
-        hello: Hello = {"protocol": PROTOCOL, **hello_of(started, label)}
-        link.send((0.0, SCHEDULER, HUB, "hello", hello))
-        while True:
-            t, _, _, kind, payload = link.receive()
-            if kind == "end":
-                end: End = payload
-                return end["summary"]
-            if kind == "welcome" and on_attached:
-                on_attached()
-            if kind in scheduler.handlers:
-                for reply in scheduler.handlers[kind](t, payload):
-                    link.send(reply)
+        try:
+            return _serve(link, Scheduler(started, label), on_attached)
+        finally:
+            close_policy(started)
+
+
+def _serve(link: "Link", scheduler: Scheduler, on_attached: Callable[[], None] | None) -> Data:
+    hello: Hello = {"protocol": PROTOCOL, **scheduler.hello}
+    link.send((0.0, SCHEDULER, HUB, "hello", hello))
+    while True:
+        t, _, _, kind, payload = link.receive()
+        if kind == "welcome" and on_attached:
+            on_attached()
+        if kind in scheduler.handlers:
+            for reply in scheduler.handlers[kind](t, payload):
+                link.send(reply)
+        if kind == "end":
+            end: End = payload
+            return end["summary"]
 
 
 class Link:

@@ -1,7 +1,8 @@
 """A run that its caller steps from decision to decision, and can snapshot and fork."""
 
+import weakref
 from copy import deepcopy
-from typing import Any
+from typing import Any, Self
 
 from emulator.components.scheduler import Scheduler
 from emulator.components.timer import Timer
@@ -13,9 +14,10 @@ from emulator.hub.message import PROGRESSOR, SCHEDULER
 from emulator.hub.supervisor import Supervisor
 from emulator.outputs.sink import MemorySink
 from emulator.policies import Decision, Policy, View
+from emulator.policies.registry import close_policy, is_started
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data, detached
-from emulator.support.errors import InputError, RunError
+from emulator.support.errors import InputError, PolicyError, RunError
 from emulator.support.users_code import users_code
 
 SNAPSHOT_FORMAT = 1
@@ -24,7 +26,8 @@ SNAPSHOT_FORMAT = 1
 class Emulation:
     """Runs unpaced on the inline transport, and writes no files.
 
-    Its policy says when decisions are due and what the view holds, whoever makes them.
+    Its policy says when decisions are due and what the view holds, whoever makes them. The policy
+    is closed when the run ends or fails, at the end of a `with` block, or once the run is dropped.
     """
 
     def __init__(
@@ -48,7 +51,11 @@ class Emulation:
         self.records = MemorySink()
         """Jobs, allocations and slot lines, up to at least the last slot that has closed."""
         self._policy_was_given = policy is not None
+        borrowed = isinstance(policy, Policy) and is_started(policy)
         started = setup.new_policy(policy)
+        self._closer: weakref.finalize[[Policy], Emulation] | None = None
+        if not borrowed:
+            self._own(started)
         label = setup.label_of(started)
         self._scheduler = Scheduler(started, label, stepping=True)
         self._supervisor = Supervisor()
@@ -57,6 +64,12 @@ class Emulation:
         self.world.caller_decides = policy is None
         components = setup.components(self.world, self.records, label)
         self._hub = InlineHub(self._supervisor, [Timer(), *components, self._scheduler])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._close_policy()
 
     @property
     def policy(self) -> Policy:
@@ -71,6 +84,8 @@ class Emulation:
     def next_decision(self) -> View | None:
         """Run until a decision is due and return the view, or None when the run is over."""
         self._hub.run()
+        if self._hub.error is not None or self.summary is not None:
+            self._close_policy()
         if self._hub.error is not None:
             raise self._hub.error
         return self._scheduler.view if self._scheduler.asked else None
@@ -84,9 +99,14 @@ class Emulation:
             self._leave_to_policy()
         elif not self._policy_was_given:
             self.world.caller_decides = True
-        self._hub.queue.extend(
-            scheduler.consult() if decision is None else scheduler.answer(decision)
-        )
+        if decision is not None:
+            self._hub.queue.extend(scheduler.answer(decision))
+            return
+        try:
+            self._hub.queue.extend(scheduler.consult())
+        except PolicyError:
+            self._close_policy()
+            raise
 
     def finish(self) -> Data:
         """Let the policy make all remaining decisions. Returns the summary."""
@@ -116,6 +136,7 @@ class Emulation:
         with users_code(f"copying the policy {self._scheduler.hello['name']} for a fork"):
             twin = deepcopy(self.policy, copies)
         fork = self.restored(self.setup, self.snapshot(), twin)
+        fork._own(twin)
         if view := copies.get(id(self._scheduler.view)):
             fork._scheduler.adopt(view)
         return fork
@@ -143,6 +164,9 @@ class Emulation:
             earlier = cls._run_again(setup, scheduler["round"], scheduler["asked"])
         emulation = cls(setup, policy=earlier.policy if earlier else policy)
         emulation._policy_was_given = policy is not None
+        if earlier is not None and earlier._closer is not None:
+            earlier._closer.detach()
+            emulation._own(earlier.policy)
         emulation._hub.queue.clear()
         emulation._hub.queue.extend(tuple(message) for message in state["queue"])
         for name, component in emulation._hub.components.items():
@@ -151,6 +175,17 @@ class Emulation:
             emulation._scheduler.adopt(earlier._scheduler.view)
         emulation._introduce_policy()
         return emulation
+
+    def _own(self, policy: Policy) -> None:
+        # A finalizer keeps the policy alive, and with it any run that the policy refers to.
+        if type(policy).close is not Policy.close:
+            self._closer = weakref.finalize(self, close_policy, policy)
+
+    def _close_policy(self) -> None:
+        if self._closer is None:
+            close_policy(self.policy)
+        else:
+            self._closer()
 
     def _introduce_policy(self) -> None:
         """A policy that takes over from another has its own triggers, and may need to see more."""

@@ -4,7 +4,7 @@ import gc
 import math
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,10 +21,11 @@ from emulator.outputs.control import ControlFiles
 from emulator.outputs.files import AppendFile
 from emulator.outputs.folder import RunFolder, check_unused, claim, describe_run
 from emulator.outputs.journal import HEADER, MESSAGES, read_entries
+from emulator.policies.registry import close_policy
 from emulator.protocol import Progress
 from emulator.runtime.setup import Setup, extra_columns
 from emulator.support.data import Data, pack
-from emulator.support.errors import RunError
+from emulator.support.errors import PolicyError, RunError
 from emulator.support.signals import StopSignals
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ class Outcome:
             if isinstance(self.error, RunError):
                 raise self.error
             raise RunError(self.summary["reason"]) from self.error
+        if isinstance(self.error, PolicyError):  # it failed on hearing that the run had ended
+            raise self.error
 
 
 @dataclass
@@ -72,21 +75,25 @@ class Launch:
         if out is not None:
             check_unused(out)
         self.policy = setup.new_policy() if setup.policy_class else None
-        self.world = setup.new_world()
         self._port: Port | None = None
-        if self.policy is None:
-            from emulator.hub import port
+        with ExitStack() as held:
+            if self.policy is None:
+                from emulator.hub import port
 
-            self._port = port.Port(setup.params)
+                self._port = held.enter_context(closing(port.Port(setup.params)))
+            else:
+                held.callback(close_policy, self.policy)
+            self.world = setup.new_world()
+            self._held = held.pop_all()
 
     @property
     def endpoint(self) -> str | None:
         return self._port.address if self._port else None
 
     def close(self) -> None:
-        if self._port is not None:
-            self._port.close()
-            self._port = None
+        """Close the policy or the port. `run` does so too, however it ends."""
+        self._port = None
+        self._held.close()
 
     def run(
         self,

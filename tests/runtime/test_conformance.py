@@ -10,9 +10,11 @@ SCENARIOS = [
     "empty cluster",
     "bursts",
     "jobs that don't fit",
+    "cancelled jobs",
     "node loss",
     "reconnection",
     "determinism",
+    "ending",
 ]
 CLIENT = [sys.executable, str(ROOT / "examples" / "client.py")]
 FLAWED = """
@@ -46,6 +48,18 @@ class TrustsNodes(Sound):
             job = next(iter(view.waiting))
             return Decision({job.id: {"placement": [[0, "worker", job.gpus]]}})
         return super().decide(view)
+
+class Careless(Sound):
+    when_idle = True
+
+    def decide(self, view):
+        assert "cancelled" not in view.stopped.values(), "a job ended that I did not see complete"
+        if view.slot * 5 < view.now and len(view.jobs) == 1 and not view.running:
+            return Decision(reject=[job.id for job in view.waiting])
+        return super().decide(view)
+
+    def run_ended(self, view, summary):
+        assert not view.finished, "I thought that I had heard of every job"
 """
 
 
@@ -74,6 +88,15 @@ def test_each_flaw_fails_its_scenario(policy, scenario, detail):
     assert (checked.returncode, detail in checked.stdout) == (1, True)
 
 
+def test_flaws_with_jobs_that_end_early_or_last_are_found():
+    Path("flawed.py").write_text(FLAWED)
+    checked = cli("policies", "check", "flawed.py:Careless")
+    found = verdicts(checked.stdout)
+    assert [found[name] for name in ("empty cluster", "cancelled jobs", "ending")] == ["FAIL"] * 3
+    assert "did not see complete" in checked.stdout and "heard of every job" in checked.stdout
+    assert "it rejected or killed 2 of 2 jobs" in checked.stdout
+
+
 def test_a_scheduler_in_any_language_is_started_by_its_command():
     checked = cli("policies", "check", "--command", " ".join([*CLIENT, "{endpoint}"]))
     assert (checked.returncode, verdicts(checked.stdout)) == (0, dict.fromkeys(SCENARIOS, "pass"))
@@ -84,4 +107,4 @@ def test_a_scheduler_that_attaches_once_is_checked_as_far_as_that_allows():
         subprocess.run([*CLIENT, checker.stdout.readline().split()[-1]], check=True, timeout=120)
         output = checker.stdout.read()
         assert checker.wait() == 0
-    assert list(verdicts(output).values()) == ["pass"] * 4 + ["skip"] * 2
+    assert list(verdicts(output).values()) == ["pass"] * 5 + ["skip"] * 2

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import count, zip_longest
+from itertools import zip_longest
 
 from emulator.config.loading import shipped_names
 from emulator.hub.port import Port
-from emulator.policies.registry import policy_class, start_policy
+from emulator.policies.registry import close_policy, policy_class, start_policy
 from emulator.runtime.conformance.scenarios import Scenario, in_one_run, scenarios
 from emulator.runtime.conformance.trial import Trial, run_trial
 from emulator.runtime.setup import Setup, load_params
@@ -32,7 +32,7 @@ def check_policy(name: str, params: str | None, options: Data, timeout: float) -
     """The policy runs in a process of its own, so that a hang or a crash is one more finding."""
     cls = policy_class(name, "policies check")
     base = _base(params, cls.kinds)
-    start_policy(cls, options, 0, base.params.origin)
+    close_policy(start_policy(cls, options, 0, base.params.origin))
     command = [sys.executable, "-m", "emulator", "attach", name, "--endpoint", "{endpoint}"]
     yield from _check(base, "tcp://127.0.0.1:*", command, options, timeout, lambda address: None)
 
@@ -78,10 +78,11 @@ def _check(
     with closing(Port(load_params(base.params, overrides))) as port:
         on_listening(port.address)
         filled = command and [part.replace("{endpoint}", port.address) for part in command]
-        numbers = count(1)
+        trials: list[Trial] = []
 
         def attempt(scenario: Scenario) -> Trial:
-            return run_trial(base, scenario, port, overrides, filled, next(numbers))
+            trials.append(run_trial(base, scenario, port, overrides, filled, len(trials) + 1))
+            return trials[-1]
 
         if command:
             for repeated in ordinary:
@@ -100,6 +101,8 @@ def _check(
             return
         yield _judge(reconnection, joined)
         yield _compare(first, attempt(repeated), bool(command))
+        if command:
+            yield _judge_ending(trials)
 
 
 def _judge(scenario: Scenario, trial: Trial, until: float = math.inf) -> Finding:
@@ -120,7 +123,26 @@ def _judge(scenario: Scenario, trial: Trial, until: float = math.inf) -> Finding
             f"{len(left)} of {len(scenario.jobs)} jobs never finished: {trial.summary['reason']}"
         ]
         return Finding(scenario.name, FAIL, "\n".join(problems))
-    return Finding(scenario.name, FAIL, problems[0]) if problems else Finding(scenario.name, PASS)
+    if problems:
+        return Finding(scenario.name, FAIL, problems[0])
+    own = {spec["id"] for spec in scenario.jobs}
+    jobs = [job for job in trial.records.jobs if job["id"] in own]
+    if dropped := sum(job["reason"].startswith("the scheduler ") for job in jobs):
+        verdict = PASS if any(job["status"] == "completed" for job in jobs) else FAIL
+        return Finding(
+            scenario.name, verdict, f"it rejected or killed {dropped} of {len(own)} jobs"
+        )
+    return Finding(scenario.name, PASS)
+
+
+def _judge_ending(trials: list[Trial]) -> Finding:
+    """`end` brings the last completions, and the scheduler should then exit without an error."""
+    finished = [trial for trial in trials if trial.summary["status"] == "finished"]
+    if not finished:
+        return Finding("ending", SKIP, "no scenario came to its end")
+    if complaint := next((trial.last_words for trial in finished if trial.last_words), None):
+        return Finding("ending", FAIL, f"after the end {complaint}")
+    return Finding("ending", PASS)
 
 
 def _compare(first: Trial, second: Trial, was_started: bool) -> Finding:

@@ -47,11 +47,12 @@ def scenarios(base: Setup) -> list[Scenario]:
         awkward = [*awkward[:3], *large, *awkward[3:]]
     half = len(sample) // 2 or 1
     return [
-        Scenario("empty cluster", arriving(5.5, 5.5, sample[:1])),
+        Scenario("empty cluster", arriving(5.5, 125.5, sample[:2])),
         Scenario("bursts", arriving(0, 0, sample[:half]) + arriving(0.5, 0.5, sample)[half:]),
         Scenario(
             "jobs that don't fit", arriving(0.1, 1, awkward), faults("drain", nodes[1:], 0, 3.5)
         ),
+        Scenario("cancelled jobs", _cut_short(arriving(0, 1), slot)),
         Scenario(
             "node loss",
             arriving(0, 4),
@@ -59,6 +60,15 @@ def scenarios(base: Setup) -> list[Scenario]:
         ),
         Scenario("reconnection", arriving(0, 3), joins_at=2.25 * slot),
     ]
+
+
+def _cut_short(jobs: list[JobSpec], slot: float) -> list[JobSpec]:
+    """Of every three, the owner cancels one, waiting or running, and one has a short limit."""
+    for spec in jobs[1::3]:
+        spec["cancel"] = spec["submit"] + 0.3 * slot
+    for spec in jobs[2::3]:
+        spec["limit"] = 0.2 * slot
+    return jobs
 
 
 def in_one_run(parts: list[Scenario], slot: float) -> Scenario:
@@ -70,6 +80,9 @@ def in_one_run(parts: list[Scenario], slot: float) -> Scenario:
             {**spec, "id": f"{number + 1}-{spec['id']}", "submit": spec["submit"] + start}
             for spec in part.jobs
         ]
+        for spec in part.jobs:
+            if "cancel" in spec:
+                spec["cancel"] += start
         whole.jobs += part.jobs
         whole.faults += [{**fault, "time": fault["time"] + start} for fault in part.faults]
     return whole

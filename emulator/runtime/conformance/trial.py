@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 
 from emulator.components.gateway import Gateway
@@ -34,12 +34,17 @@ class Trial:
     errors: list[tuple[float, str]] = field(default_factory=list)
     """The `error` messages that the scheduler drew, with their times."""
     attached: bool = False
+    last_words: str | None = None
+    """What the scheduler printed, if it exited with an error."""
 
 
 class _ProcessWatch:
     """Ends a trial as soon as the scheduler's process has died, with what that printed."""
 
-    def __init__(self, stack: ExitStack, command: Sequence[str], hash_seed: int) -> None:
+    def __init__(
+        self, stack: ExitStack, command: Sequence[str], hash_seed: int, trial: Trial
+    ) -> None:
+        self._trial = trial
         self._output = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
         # Another hash seed each time shows up a dependence on the order of sets.
         environment = os.environ | {"PYTHONHASHSEED": str(hash_seed)}
@@ -55,16 +60,20 @@ class _ProcessWatch:
     def show(self, status: Progress) -> None:
         if status["state"] != "ended" and not self._reported and self._process.poll() is not None:
             self._reported = True
-            self._output.seek(0)
-            printed = self._output.read().strip()[-4000:]
-            raise RunError(f"it exited with status {self._process.returncode}\n{printed}".strip())
+            raise RunError(self._last_words())
+
+    def _last_words(self) -> str:
+        self._output.seek(0)
+        printed = self._output.read().strip()[-4000:]
+        return f"it exited with status {self._process.returncode}\n{printed}".strip()
 
     def wanted_pace(self) -> None:
         return None
 
     def _end(self) -> None:
         try:
-            self._process.wait(_EXIT_SECONDS)
+            if self._process.wait(_EXIT_SECONDS):
+                self._trial.last_words = self._last_words()
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
@@ -82,10 +91,16 @@ def run_trial(
     params = load_params(base.params, {**overrides, **faults})
     setup = replace(base, params=params, workload=Workload.of(list(scenario.jobs)))
     trial = Trial()
-    components = setup.components(setup.new_world(), trial.records)
+    world = setup.new_world()
+    if all(node.name == f"node{node.id}" for node in world.nodes):
+        # Placements go by id, which a scheduler must not work out from a name.
+        for node in world.nodes:
+            node.name = f"host-{len(world.nodes) - node.id}"
+    components = setup.components(world, trial.records)
     if scenario.joins_at:
-        earlier = Scheduler(base.new_policy(), base.label)
-        InlineHub(Supervisor(), [Timer(limit=scenario.joins_at), *components, earlier]).run()
+        with closing(base.new_policy()) as policy:
+            earlier = Scheduler(policy, base.label)
+            InlineHub(Supervisor(), [Timer(limit=scenario.joins_at), *components, earlier]).run()
         next(each for each in components if isinstance(each, Progressor)).drop_grant()
 
     def listen(message: Message) -> None:
@@ -96,7 +111,7 @@ def run_trial(
                 trial.errors.append((t, payload["message"]))
 
     with ExitStack() as stack:
-        supervisor = Supervisor(_ProcessWatch(stack, command, number) if command else None)
+        supervisor = Supervisor(_ProcessWatch(stack, command, number, trial) if command else None)
         hub = InlineHub(supervisor, [Timer(), *components, Gateway(params)], port)
         hub.tap = listen
         hub.run()
