@@ -1,4 +1,4 @@
-"""Slurm's files: what `sacct` prints, as text or as JSON."""
+"""Slurm: a site's files, and what `sacct` prints, as text or as JSON."""
 
 from emulator.plugins import Registry
 
@@ -6,3 +6,4 @@ from emulator.plugins import Registry
 def register(registry: Registry) -> None:
     registry.formats.add("sacct", f"{__name__}.sacct:SACCT")
     registry.formats.add("sacct-json", f"{__name__}.sacct_json:SACCT_JSON")
+    registry.tables.add("slurm", f"{__name__}.params:SlurmParams")

@@ -1,0 +1,29 @@
+"""A run's cluster and jobs from a Slurm site."""
+
+from emulator.config.schema import Params
+from emulator.engine.workload import Workload
+from emulator.runtime.sizing import with_groups
+from emulator.slurm.cluster import describe, node_groups
+from emulator.slurm.site_folder import site_of
+from emulator.support.errors import InputError
+
+_CLUSTER_KEYS = ("nodes", "node_list", "infer", "gpu", "cpu", "mem", "gpu_type", "features")
+
+
+def with_site_cluster(params: Params) -> Params:
+    for key in _CLUSTER_KEYS:
+        if getattr(params.cluster, key):
+            cause = "the nodes are those of slurm.site; change them with slurm.set or slurm.config"
+            raise params.error(f"cluster.{key}", cause)
+    files = site_of(params)
+    notes = [f"the cluster is that of slurm.site: {describe(files.site)}", *files.notes]
+    return with_groups(params, node_groups(files.site), notes)
+
+
+def open_site_workload(params: Params) -> Workload:
+    from emulator.traces.trace import read_trace
+
+    files = site_of(params)
+    if not files.jobs.exists():
+        raise InputError(f"{files.jobs}: no such file; `emulator slurm script` exports a site")
+    return read_trace(files.jobs, params)

@@ -1,0 +1,1 @@
+"""Readers for the files of a site folder, which `site_folder.read_site` puts together."""
