@@ -6,6 +6,7 @@ from pathlib import Path
 
 from emulator.config.schema import Params
 from emulator.engine.workload import Workload, WorkloadGenerator
+from emulator.slurm.params import SlurmParams
 from emulator.support.errors import InputError, excerpt
 from emulator.support.units import plural
 from emulator.traces.params import TraceParams
@@ -13,6 +14,10 @@ from emulator.traces.params import TraceParams
 
 def open_inputs(params: Params, workload: Workload | None = None) -> tuple[Params, Workload]:
     """The workload, and the params with any cluster that comes from a file or from the jobs."""
+    if site := params.has(SlurmParams):
+        from emulator.runtime.sites import with_site_cluster
+
+        params = with_site_cluster(params)
     if params.cluster.node_list:
         from emulator.runtime.node_lists import with_node_list
 
@@ -22,7 +27,8 @@ def open_inputs(params: Params, workload: Workload | None = None) -> tuple[Param
         from emulator.runtime.sizing import with_inferred_cluster
 
         params = with_inferred_cluster(params, workload)
-    if params.cluster.size and (params.workload.trace is not None or params.has(TraceParams)):
+    traced = params.workload.trace is not None or params.has(TraceParams)
+    if params.cluster.size and traced and not site:
         from emulator.runtime.sizing import with_misfits_noted
 
         params = with_misfits_noted(params, workload)
@@ -34,6 +40,10 @@ def open_inputs(params: Params, workload: Workload | None = None) -> tuple[Param
 
 
 def open_workload(params: Params) -> Workload:
+    if params.has(SlurmParams):
+        from emulator.runtime.sites import open_site_workload
+
+        return open_site_workload(params)
     if params.workload.trace is not None:
         from emulator.traces.trace import read_trace
 
