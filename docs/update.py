@@ -31,15 +31,16 @@ API_MODULES = {
 }
 ENGINE_ONLY = {
     "Job": "derived restore saved_state settle snapshot timer",
-    "Params": "adopt origin",
+    "Params": "adopt origin with_notes with_section",
     "Plan": "booked ledger switched undo",
     "Row": "bad_cell",
     "Saved": "*",
     "Section": "*",
     "Shape": """alternatives constraints describe description from_description least_beside_tasks
         node_needs plain shares_gpus sole_role totals""",
-    "Table": "dates decimal_comma is_header lines log records row row_lines text",
+    "Table": "dates decimal_comma is_header lines log records row row_lines text topology",
     "TextFile": "*",
+    "Tree": "holding pack",
     "View": "advance ledger planned propose refuse restored snapshot",
     "Workload": "trace_hash",
     "World": """after_instant caller_decides census changes fire hooks install ledger outstanding
@@ -48,6 +49,7 @@ ENGINE_ONLY = {
 }
 """By class, the members whose names are public only for our other modules; `*` for all."""
 MADE_BY_THE_ENGINE = {
+    "Domain",
     "JobView",
     "Plan",
     "Registry",
@@ -56,6 +58,7 @@ MADE_BY_THE_ENGINE = {
     "Shape",
     "Table",
     "TextFile",
+    "Tree",
     "View",
     "World",
 }

@@ -13,15 +13,18 @@ if TYPE_CHECKING:
     from emulator.config.fields import setting
     from emulator.policies import (
         Decision,
+        Domain,
         JobView,
         Plan,
         Policy,
         PolicyOptions,
+        Tree,
         View,
         best_fit,
         emptiest_first,
         first_fit,
         spread,
+        topology,
     )
     from emulator.runtime.attach import attach
     from emulator.runtime.emulation import Emulation
@@ -33,6 +36,7 @@ sys.meta_path.append(FormerPaths())
 __version__ = VERSION
 __all__ = [
     "Decision",
+    "Domain",
     "Emulation",
     "InputError",
     "JobView",
@@ -42,6 +46,7 @@ __all__ = [
     "PolicyOptions",
     "Result",
     "RunError",
+    "Tree",
     "View",
     "attach",
     "best_fit",
@@ -51,6 +56,7 @@ __all__ = [
     "run",
     "setting",
     "spread",
+    "topology",
 ]
 
 # Names load on first use, so that a command pays only for what it needs.

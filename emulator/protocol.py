@@ -74,6 +74,16 @@ class NodeDescription(TypedDict):
     gpu_counts: NotRequired[dict[str, int]]
     """Only for a node with several types of GPU, as is `typed`."""
     typed: NotRequired[list[tuple[str, str, float]]]
+    domains: NotRequired[dict[str, str]]
+
+
+class TopologyDescription(TypedDict):
+    """What the service `topology` announces."""
+
+    levels: list[str]
+    uplinks: dict[str, dict[str, float]]
+    sharing: str
+    wait: float
 
 
 class RoleDescription(TypedDict):
@@ -97,6 +107,9 @@ class ConstraintsDescription(TypedDict, total=False):
     nodes: list[str]
     excluded_nodes: list[str]
     node_demand: dict[str, float]
+    required: str
+    preferred: str
+    insists: bool
 
 
 class ShapeDescription(TypedDict):
@@ -138,6 +151,9 @@ class JobDescription(ShapeDescription, Measurements):
 class JobUpdate(Measurements):
     id: str
     placement: NotRequired[Placement]
+    shape: NotRequired[int]
+    """With `constraints`, if those have changed."""
+    constraints: NotRequired[ConstraintsDescription]
 
 
 # From the scheduler.

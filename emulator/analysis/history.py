@@ -12,6 +12,7 @@ from emulator.engine.lifecycle import LAST_CAUSES
 from emulator.engine.records import ShapeRecord
 from emulator.outputs.folder import ALLOCATIONS, CLUSTER
 from emulator.protocol import NodeDescription
+from emulator.support.data import pack
 from emulator.support.errors import InputError, excerpt
 
 DIGITS = 6
@@ -126,6 +127,21 @@ class History:
         if shape.exclusive:
             return {node: self.nodes[node]["capacity"].get(resource, 0) for node in asked}
         return asked
+
+    @cached_property
+    def insisting(self) -> dict[int, int]:
+        """For a shape with a preferred level, the one that its jobs have while they wait for it."""
+        strict = {
+            pack([shape.description, shape.constraints.relaxed()]): shape.id
+            for shape in self.shapes.values()
+            if shape.constraints.insists
+        }
+        return {
+            shape.id: strict[key]
+            for shape in self.shapes.values()
+            if strict
+            and (key := pack([shape.description, shape.constraints.description])) in strict
+        }
 
     @cached_property
     def fixed_sizes(self) -> bool:

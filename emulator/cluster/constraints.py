@@ -8,6 +8,7 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from emulator.cluster.nodes import Node
+from emulator.config.topology import NODE
 from emulator.protocol import ConstraintsDescription, Placement
 from emulator.support.units import plural
 
@@ -32,11 +33,15 @@ class Constraints(Mapping[str, object]):
         "exclusive",
         "features",
         "gpu_types",
+        "insists",
+        "level",
         "max_nodes",
         "min_nodes",
         "node_filter",
         "nodes",
         "partitions",
+        "preferred",
+        "rooms_suffice",
     )
 
     def __init__(self, description: ConstraintsDescription) -> None:
@@ -56,6 +61,14 @@ class Constraints(Mapping[str, object]):
         filters = (self.gpu_types, self.features, self.partitions, self.nodes, self.excluded_nodes)
         self.node_filter: Hashable = filters if any(filters) else None
         """Equal for constraints that admit the same nodes, and None if they admit all."""
+        self.preferred = description.get("preferred")
+        """The level of the topology at which to look first for one domain that holds it."""
+        self.insists = description.get("insists", False)
+        """Whether that level is still as good as required."""
+        self.level = self.preferred if self.insists else description.get("required")
+        """All its nodes must be in one domain of this level, if there is one."""
+        self.rooms_suffice = not self.level and len(self.partitions) < 2 and self.min_nodes == 1
+        """Whether it fits as soon as its `max_nodes` roomiest nodes have room for its tasks."""
 
     def __getitem__(self, name: str) -> object:
         return dict(self.description)[name]
@@ -74,6 +87,24 @@ class Constraints(Mapping[str, object]):
         """Narrower constraints to try in turn, where admitted nodes cannot be mixed at will."""
         names = self.description.get("partitions", ())
         return [{**self.description, "partitions": [name]} for name in names if len(names) > 1]
+
+    def insisting(self) -> ConstraintsDescription:
+        """As they are while the job waits for its preferred level."""
+        return {**self.description, "insists": True}
+
+    def relaxed(self) -> ConstraintsDescription:
+        """As they are after that."""
+        description = self.description.copy()
+        description.pop("insists", None)
+        return description
+
+    def confined(self, nodes: Iterable[Node]) -> ConstraintsDescription:
+        """With these nodes, of which it must admit some, in place of any levels."""
+        description = self.relaxed()
+        description.pop("required", None)
+        description.pop("preferred", None)
+        description["nodes"] = [node.name for node in nodes if self.admits(node)]
+        return description
 
     def allows_span(self, placement: Placement) -> bool:
         if self.min_nodes > 1 and 0 < span(placement) < self.min_nodes:
@@ -96,6 +127,10 @@ class Constraints(Mapping[str, object]):
                 return f"node {node} {self._lack(unmet)}"
             if self.partitions and not (common := common.intersection(nodes[node].partitions)):
                 return "its nodes are in no one of its partitions together"
+        if level := self.level:
+            domains = {n if level == NODE else nodes[n].domains[level] for n, _, _ in placement}
+            if len(domains) > 1:
+                return f"it must be within one {level}, and would span {len(domains)}"
         return None
 
     def why_no_node(self, nodes: Sequence[Node]) -> str | None:
@@ -121,6 +156,9 @@ class Constraints(Mapping[str, object]):
         words += f" in partition {_either(self.partitions)}" if self.partitions else ""
         words += f", on {_either(self.nodes)}" if self.nodes else ""
         words += f", not on {_either(self.excluded_nodes)}" if self.excluded_nodes else ""
+        if required := self.description.get("required"):
+            words += f", within one {required}"
+        words += f", preferably within one {self.preferred}" if self.preferred else ""
         return words + (", with its nodes to itself" if self.exclusive else "")
 
     def _unmet_by(self, node: Node) -> str | None:

@@ -20,7 +20,7 @@ cdef class Ledger:
     cdef public tuple resources
     cdef public bytearray up, _counted
     cdef public dict pools, devices, held, taken_whole, _unreserved
-    cdef public object mixed
+    cdef public object mixed, _tree
     cdef public Py_ssize_t size
 
     @cython.locals(pool=Pool)

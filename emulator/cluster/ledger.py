@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from emulator.cluster.mixed_nodes import MixedNodes
 from emulator.cluster.nodes import RESOURCES, Node
 from emulator.cluster.shape import UNIT, Placement, Role, Shape, Shares, units
+from emulator.cluster.tree import Tree
 from emulator.protocol import NodeDescription
 
 UNLIMITED = 1 << 80
@@ -133,8 +134,16 @@ class Ledger:
         self._unreserved: dict[int, int] = {}
         """For each node that has any, its tasks that reserve nothing, which no pool shows."""
         self._counted = bytearray(len(nodes))
+        self._tree: Tree | None = None
         for node in nodes:
             self._follow_state(node.id)
+
+    @property
+    def tree(self) -> Tree:
+        """Which nodes are near which. Its uplinks are not known here."""
+        if self._tree is None:
+            self._tree = Tree(self.nodes)
+        return self._tree
 
     def copy(self) -> "Ledger":
         """A scratch ledger to try things on. It shares the nodes, so leave their state alone."""

@@ -39,6 +39,8 @@ class Node:
     """The sets of nodes that it is in, to one of which a job may be bound."""
     gpu_counts: dict[str, int] = field(default_factory=dict)
     """Its GPUs by type, if it has several types. `gpu_type` is then the commonest."""
+    domains: dict[str, str] = field(default_factory=dict)
+    """By level, lowest first, the name of each domain of the topology that it is in."""
 
     @property
     def gpu_types(self) -> Collection[str]:
@@ -76,6 +78,8 @@ class Node:
             description["partitions"] = list(self.partitions)
         if self.gpu_counts:
             description["gpu_counts"] = self.gpu_counts
+        if self.domains:
+            description["domains"] = self.domains
         return description
 
     @classmethod
@@ -95,6 +99,7 @@ class Node:
             member,
             tuple(node.get("partitions", ())),
             node.get("gpu_counts", {}),
+            node.get("domains", {}),
         )
 
 

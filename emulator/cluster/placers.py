@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from emulator.cluster.ledger import TOP_LEVEL, Ledger
 from emulator.cluster.shape import UNIT, Placement, Role, Shape
+from emulator.config.topology import NODE
 
 Placer = Callable[[Ledger, Shape, Role, int], Placement | None]
 
@@ -74,11 +75,29 @@ def spread(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | 
     return tuple([(node, role.name, tasks) for node, tasks in filled.items()])
 
 
+def topology(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
+    """A placer that uses the tightest domain, of the lowest level at which one holds all tasks.
+
+    Inside it, this is best fit at each level, as in Kueue. With no `[topology]`, it is so among
+    the nodes.
+    """
+    if shape.plain and shape.sole_amount == UNIT and shape.sole_resource == "gpu":
+        # GPUs are free in whole units, so a node's level is its room. Most jobs end here.
+        pool = ledger.pools["gpu"]
+        if count <= pool.top < TOP_LEVEL:
+            node = _tightest(ledger, shape, role, count, ())
+            if node is not None:
+                return ((node, role.name, count),)
+    tasks = ledger.tree.pack(_rooms(ledger, shape, role), count)
+    return None if tasks is None else tuple([(n, role.name, each) for n, each in tasks.items()])
+
+
 PLACERS: dict[str, Placer] = {
     "best-fit": best_fit,
     "first-fit": first_fit,
     "spread": spread,
     "emptiest-first": emptiest_first,
+    "topology": topology,
 }
 
 
@@ -96,6 +115,15 @@ def find_placement(
         return placer(ledger, shape, role, role.requested)
     if shape.alternatives:
         return _first_alternative(ledger, shape, placer, counts)
+    placement = _place_anywhere(ledger, shape, placer, counts)
+    if placement and len(placement) > 1 and not shape.plain:
+        return _narrowed(ledger, shape, placer, counts, placement)
+    return placement
+
+
+def _place_anywhere(
+    ledger: Ledger, shape: Shape, placer: Placer, counts: Mapping[str, int] | None
+) -> Placement | None:
     placement = _place_roles(ledger, shape, placer, counts)
     if placement and not shape.constraints.allows_span(placement):
         fallback = _enough_nodes if shape.constraints.min_nodes > 1 else _fewest_nodes
@@ -103,6 +131,42 @@ def find_placement(
         if placement and not shape.constraints.allows_span(placement):
             return None
     return placement
+
+
+def _narrowed(
+    ledger: Ledger, shape: Shape, placer: Placer, counts: Mapping[str, int] | None, found: Placement
+) -> Placement | None:
+    """What the placer has `found`, unless the job's levels call for a smaller domain.
+
+    The placer then chooses again, within the tightest such domain that holds the job.
+    """
+    constraints = shape.constraints
+    lowest = constraints.preferred or constraints.level
+    if placer is topology and (constraints.max_nodes or constraints.min_nodes > 1):
+        lowest = NODE  # a limit on its nodes may have overruled the placer
+    if lowest is None:
+        return found
+    tree = ledger.tree
+    spanned = tree.level_spanned([node for node, _, _ in found])
+    role = shape.roles[found[0][1]]
+    count = sum([tasks for _, name, tasks in found if name == role.name])
+    rooms: dict[int, int] = {}
+    for level in tree.levels[tree.levels.index(lowest) : tree.levels.index(spanned)]:
+        if level != NODE or constraints.min_nodes == 1:
+            rooms = rooms or _rooms(ledger, shape, role)
+            for domain in tree.holding(level, rooms, count):
+                within = constraints.confined([ledger.nodes[node] for node in domain.nodes])
+                confined = Shape(shape.id, shape.description, within, ledger.resources)
+                if placement := _place_anywhere(ledger, confined, placer, counts):
+                    return placement
+        if level == constraints.level:
+            return None
+    return found
+
+
+def _rooms(ledger: Ledger, shape: Shape, role: Role) -> dict[int, int]:
+    """For each node that has any, its room for tasks of the role."""
+    return {n: room for n in _by_index(ledger, role) if (room := ledger.room(n, shape, role)) > 0}
 
 
 def _first_alternative(
@@ -145,7 +209,7 @@ def _fewest_nodes(ledger: Ledger, shape: Shape, role: Role, count: int) -> Place
 def _enough_nodes(ledger: Ledger, shape: Shape, role: Role, count: int) -> Placement | None:
     """Even shares on the tightest `min_nodes` that hold them, or else on the roomiest."""
     least = shape.constraints.min_nodes
-    rooms = {n: room for n in _by_index(ledger, role) if (room := ledger.room(n, shape, role)) > 0}
+    rooms = _rooms(ledger, shape, role)
     if min(len(rooms), count) < least or sum(rooms.values()) < count:
         return None
     even = [node for node, room in rooms.items() if room * least >= count]

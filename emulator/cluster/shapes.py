@@ -43,9 +43,19 @@ class Shapes:
         key = shape, size, as_requested
         if key not in self._reasons:
             empty, counts = self._empty(size), least_counts(shape, as_requested)
+            if shape.constraints.insists:  # it will stop doing so
+                shape = Shape(0, shape.description, shape.constraints.relaxed(), self._resources)
             fits = find_placement(empty, shape, counts=counts) is not None
             self._reasons[key] = None if fits else self._explain(empty, shape, counts)
         return self._reasons[key]
+
+    def fits_one_node(self, shape: Shape) -> bool:
+        """Whether some node that is open to it, were it empty, would hold it as requested."""
+        empty = self._empty(len(self._nodes))
+        return shape.constraints.min_nodes == 1 and any(
+            all(empty.room(node.id, shape, role) >= role.requested for role in shape.roles.values())
+            for node in self._nodes
+        )
 
     def _empty(self, size: int) -> Ledger:
         if size not in self._empty_ledgers:
@@ -66,6 +76,11 @@ class Shapes:
                 return f"one task needs {task:g} {resource}; the largest node has {largest:g}"
         if lacking := shape.constraints.why_no_node(members):
             return lacking
+        if level := shape.constraints.level:
+            anywhere = shape.constraints.confined(members)
+            unbound = Shape(0, shape.description, anywhere, self._resources)
+            if find_placement(empty, unbound, counts=counts) is not None:
+                return f"it must be within one {level}, and none could hold it"
         limits = ", ".join(f"{name} = {value}" for name, value in shape.constraints.items())
         return "its tasks do not fit on the empty cluster" + (f" with {limits}" if limits else "")
 

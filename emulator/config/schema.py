@@ -1,6 +1,7 @@
 """The params schema."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -167,6 +168,18 @@ class Params(PluginParams):
             if isinstance(given, model):
                 return given
         return model()
+
+    def with_section(self, name: str, section: Section) -> Self:
+        """A copy that has this optional table."""
+        params = self.model_copy()
+        params._sections = {**self._sections, name: section}
+        return params
+
+    def with_notes(self, notes: Sequence[str]) -> Self:
+        """A copy that has these further notes."""
+        params = self.model_copy()
+        params._notes = list(dict.fromkeys([*self._notes, *notes]))
+        return params
 
     def error(self, key: str, cause: str) -> InputError:
         """An error to raise about a dotted key. It names the file that set the key."""

@@ -25,3 +25,17 @@ class UsesFreeCores(Protocol):
 
     def cores_wanted(self, node: int) -> float:
         """How many of a node's cores its tasks would use."""
+
+
+class Network(Protocol):
+    """What `World.network` offers to kinds. Multiply a job's rate by its answer.
+
+    Asking makes the job send, until it moves or ends. When other jobs change what it gets, its
+    kind's `bandwidth_changed` is called.
+    """
+
+    def speed(self, job: Any, share: float) -> float:
+        """For a job that waits for the network for this share of its time, with none in its way."""
+
+    def rigid_speed(self, job: Any) -> float:
+        """For a job whose share is its `communication`, and whose work is timed on fewest nodes."""

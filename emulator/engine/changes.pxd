@@ -10,7 +10,7 @@ cdef class PendingChanges:
     cdef public bint revealed_truth, blocked, due
     cdef public dict arrived, changed, moved, stopped
     cdef public list finished, finished_at
-    cdef public set nodes
+    cdef public set nodes, reshaped
 
     cpdef trigger(self, event)
     cpdef job_ended(self, Job job, time, status)

@@ -30,6 +30,7 @@ class PendingChanges:
         finished=["finished", "finished_at"],
         stopped="stopped",
         nodes=Converted("nodes", set, sorted),
+        reshaped=Converted("reshaped", set, sorted),
         by_hand="subscription arrived changed moved",
         rebuilt="_ledger _options _hidden_on annotators",
     )
@@ -55,6 +56,8 @@ class PendingChanges:
         self.changed: dict[str, Job] = {}
         self.moved: dict[str, Job] = {}
         self.nodes: set[int] = set()
+        self.reshaped: set[str] = set()
+        """Those of `changed` that have new constraints."""
 
     def subscribe(self, hello: Hello) -> None:
         self.subscription, self.blocked = Subscription(hello, self._options), False
@@ -163,7 +166,11 @@ class PendingChanges:
                     _measure(job, update)
                 if job.id in self.moved:
                     update["placement"] = job.placement
+                if job.id in self.reshaped:
+                    update["shape"] = job.shape.id
+                    update["constraints"] = job.shape.constraints.description
                 updates.append(update)
+        self.reshaped.clear()
         return updates
 
     def snapshot(self) -> Data:

@@ -91,6 +91,10 @@ class Kind(Service, ABC, Generic[AnyJob]):
         """Set the rate of a placed job: its delay is over, or one of its nodes changed speed."""
         self.world.set_rate(job, self.world.speed(job.placement))
 
+    def bandwidth_changed(self, job: AnyJob) -> None:
+        """Set the rate of a running job again, as `World.network` has another speed for it."""
+        self.run(job)
+
     def reached(self, job: AnyJob) -> None:
         """The job's work is done, or the `due` time of `World.set_rate` has come."""
         self.world.end(job, COMPLETED)

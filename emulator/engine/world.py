@@ -11,6 +11,7 @@ from emulator.cluster.nodes import DOWN, OFF, Node
 from emulator.cluster.shape import Shape
 from emulator.cluster.shapes import Shapes
 from emulator.config.schema import Params
+from emulator.engine.abilities import Network
 from emulator.engine.census import Census
 from emulator.engine.changes import PendingChanges
 from emulator.engine.invariants import check_invariants
@@ -54,7 +55,7 @@ class World:
         by_hand="submitted nodes jobs timers changes services streams",
         rebuilt="""params start_delay restart_delay reported outstanding ledger census tasks kinds
             uniform_speed watched _residents _touched_nodes _screens _on_submitted _on_moving
-            _on_ended _on_residents _after_instant _record_state size_limits _most_nodes""",
+            _on_ended _on_residents _after_instant _record_state size_limits _most_nodes network""",
     )
 
     def __init__(
@@ -97,6 +98,8 @@ class World:
         """Whether a program that steps the run decides in its policy's place, and so may resize."""
         self.tasks = 0
         self.uniform_speed = all(node.speed == 1 for node in self.nodes)
+        self.network: Network | None = None
+        """With a `[topology]`, what says how fast a job on several nodes can go."""
         self._residents: list[dict[str, Job]] | None = None
         self._touched_nodes: set[int] = set()
 
@@ -248,6 +251,15 @@ class World:
         self.census.set_hold(job, None)
         self.changes.arrived[job.id] = job
         self.changes.trigger("arrival")
+
+    def reshape(self, job: Job, shape: Shape) -> None:
+        """Loosen a job's constraints. If it waits, the scheduler is woken as by an arrival."""
+        job.shape = shape
+        if job.hold is None:
+            self.changes.changed[job.id] = job
+            self.changes.reshaped.add(job.id)
+        if job.state is QUEUED:
+            self.changes.trigger("arrival")
 
     def touch(self, job: Job) -> None:
         """Send the job's measurements in the next round."""

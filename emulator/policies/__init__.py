@@ -3,7 +3,8 @@
 Each subpackage is a family of built-in policies, which its `register` names.
 """
 
-from emulator.cluster.placers import best_fit, emptiest_first, first_fit, spread
+from emulator.cluster.placers import best_fit, emptiest_first, first_fit, spread, topology
+from emulator.cluster.tree import Domain, Tree
 from emulator.policies.decision import Decision
 from emulator.policies.job_view import JobView
 from emulator.policies.plan import Plan
@@ -12,13 +13,16 @@ from emulator.policies.view import View
 
 __all__ = [
     "Decision",
+    "Domain",
     "JobView",
     "Plan",
     "Policy",
     "PolicyOptions",
+    "Tree",
     "View",
     "best_fit",
     "emptiest_first",
     "first_fit",
     "spread",
+    "topology",
 ]

@@ -7,6 +7,7 @@ from typing import cast
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import Placement, Shape, as_placement
+from emulator.cluster.tree import Tree
 from emulator.policies.indexes import Key, Ordering, TenantUse, fixed_key, is_fixed, put_in_order
 from emulator.policies.job_view import JobView
 from emulator.policies.plan import Plan
@@ -52,6 +53,9 @@ class View:
         self.services: Mapping[str, Data] = welcome.get("services", {})
         """What services say of the cluster, by the service's name."""
         self.ledger = Ledger([Node.from_description(_whole(node)) for node in welcome["nodes"]])
+        network = self.services.get("topology")
+        self.topology = Tree(self.ledger.nodes, network["uplinks"]) if network else None
+        """The network with its uplinks, or None if the params have no `[topology]`."""
         self.arrived: list[JobView] = []
         """The jobs that are new since the last round."""
         self.finished: list[JobView] = []
@@ -276,6 +280,8 @@ class View:
     def _update(self, fields: JobUpdate) -> JobView:
         job = self._jobs[fields["id"]]
         job.fields.update(fields)
+        if "shape" in fields:
+            job.shape = self._shape(cast(JobDescription, job.fields))
         if "placement" in fields:
             placement = job.fields.pop("placement")
             self._move(job, placement if type(placement) is tuple else as_placement(placement))

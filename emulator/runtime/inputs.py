@@ -5,7 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from emulator.config.schema import Params
+from emulator.config.topology import TopologyParams
 from emulator.engine.workload import Workload, WorkloadGenerator
+from emulator.runtime.topologies import with_topology_checked, with_topology_file
 from emulator.slurm.params import SlurmParams
 from emulator.support.errors import InputError, excerpt
 from emulator.support.units import plural
@@ -22,6 +24,7 @@ def open_inputs(params: Params, workload: Workload | None = None) -> tuple[Param
         from emulator.runtime.node_lists import with_node_list
 
         params = with_node_list(params)
+    params = with_topology_file(params)
     workload = workload or open_workload(params)
     if params.cluster.infer:
         from emulator.runtime.sizing import with_inferred_cluster
@@ -32,6 +35,8 @@ def open_inputs(params: Params, workload: Workload | None = None) -> tuple[Param
         from emulator.runtime.sizing import with_misfits_noted
 
         params = with_misfits_noted(params, workload)
+    if params.has(TopologyParams):
+        params = with_topology_checked(params, workload)
     if params.scheduler.policy == "recorded" and "recorded_start" not in workload.fields:
         raise params.error(
             "scheduler.policy", "recorded needs a trace that has real start times, at trace.load 1"

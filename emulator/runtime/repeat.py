@@ -133,7 +133,14 @@ def _change_course(before: Repeated, after: Repeated, time: float) -> bool:
     if world.params.cluster.size != old_params.cluster.size:
         for node in world.ledger.switched_by_resize(world.params.cluster.size):
             world.set_member(node, not world.nodes[node].member)
-    return new_policy or round_open or world.params.cluster != old_params.cluster
+    other_cluster = world.params.cluster != old_params.cluster
+    return (
+        new_policy or round_open or other_cluster or _announced(world) != _announced(before.world)
+    )
+
+
+def _announced(world: World) -> list[Data]:
+    return [said for service in world.services.values() if (said := service.announce())]
 
 
 def _policy_of(params: Params) -> tuple[str, Data]:

@@ -22,6 +22,7 @@ from emulator.runtime.launch import Launch, Start
 from emulator.runtime.repeat import repeat
 from emulator.runtime.setup import Setup, extra_columns, load_params
 from emulator.runtime.stored import Stage, StoredRun
+from emulator.runtime.topologies import check_same_tree
 from emulator.support.data import Data, unpack
 from emulator.support.errors import InputError, RunError
 from emulator.support.signals import StopSignals, abandon
@@ -160,6 +161,7 @@ class Branch(Resume):
         )
         setup.earlier_nodes = len(base.nodes())
         _check_nodes(base, setup)
+        check_same_tree(base.params, setup.params)
         Launch.__init__(self, setup, out)
 
     def _open(self, stack: ExitStack, signals: StopSignals) -> Start:

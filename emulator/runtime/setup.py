@@ -7,6 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from emulator.cluster.nodes import Node, build_nodes
+from emulator.cluster.wiring import wire
 from emulator.components.generator import Generator
 from emulator.components.progressor import Progressor
 from emulator.components.statsor import Statsor
@@ -114,7 +115,7 @@ class Setup:
     def nodes(self) -> list[Node]:
         cluster = self.params.cluster
         most = max(cluster.max_nodes or cluster.size, self.earlier_nodes)
-        return build_nodes(cluster.model_copy(update={"max_nodes": most}))
+        return wire(build_nodes(cluster.model_copy(update={"max_nodes": most})), self.params)
 
     def new_world(self) -> World:
         """Kinds take part in the order of their names, and then services by their `order`."""

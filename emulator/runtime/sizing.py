@@ -25,14 +25,7 @@ def with_groups(params: Params, groups: list[NodeGroup], notes: Sequence[str]) -
     cluster = params.cluster.model_copy(update={"nodes": None, "groups": groups})
     if cluster.max_nodes is not None and cluster.max_nodes < cluster.size:
         raise params.error("cluster.max_nodes", f"is below the cluster's {cluster.size} nodes")
-    return _noted(params.model_copy(update={"cluster": cluster}), notes)
-
-
-def _noted(params: Params, notes: Sequence[str]) -> Params:
-    if notes:
-        params = params.model_copy()
-        params._notes = list(dict.fromkeys([*params.notes, *notes]))
-    return params
+    return params.model_copy(update={"cluster": cluster}).with_notes(notes)
 
 
 def _start(spec: RigidSpec) -> float:
@@ -135,4 +128,4 @@ def with_misfits_noted(params: Params, workload: Workload) -> Params:
             if name not in tenants:
                 hint = suggest(name, sorted(tenants)[:50])
                 notes.append(f"quotas.tenants.{name}: no job has this tenant; {hint}")
-    return _noted(params, notes)
+    return params.with_notes(notes)

@@ -25,7 +25,8 @@ from emulator.traces.log import (
     labelled,
     rigid_request,
 )
-from emulator.traces.params import LABEL_FIELDS, LATER_FIELDS, REQUEST_FIELDS
+from emulator.traces.network import read_network_fields, use_topology
+from emulator.traces.params import LABEL_FIELDS, LATER_FIELDS, NETWORK_FIELDS, REQUEST_FIELDS
 from emulator.traces.rigid import why_impossible
 from emulator.traces.table import LARGEST, BadRow, Row, Table, TableFormat, column_name
 from emulator.traces.times import (
@@ -63,6 +64,7 @@ class Layout:
         return TableFormat(name, frozenset(columns), self.read, remedy)
 
     def read(self, table: Table, params: Params) -> JobLog:
+        use_topology(table, params)
         fields = {name: column for name, column in self.fields.items() if column in table.columns}
         for name in set(LATER_FIELDS).intersection(table.settings.ignore):
             fields.pop(name, None)
@@ -90,7 +92,7 @@ def read_request(row: Row, fields: Mapping[str, str]) -> Request:
     """What a rigid job asks for, from the columns that `fields` names."""
     request: Data = {}
     for name in REQUEST_FIELDS:
-        if not (text := row.text(column := fields.get(name, "\n"))):
+        if name in NETWORK_FIELDS or not (text := row.text(column := fields.get(name, "\n"))):
             continue
         if name in LATER_FIELDS and name in row.table.settings.ignore:
             continue
@@ -107,6 +109,7 @@ def read_request(row: Row, fields: Mapping[str, str]) -> Request:
         if name in ("tasks", "gpus", "cpus") and request[name] > MOST_TASKS:
             raise row.bad_cell(column, "is too large")
     checked = rigid_request(**request)
+    read_network_fields(row, fields, checked)
     if conflict := why_impossible(checked):
         raise row.error(conflict)
     return checked

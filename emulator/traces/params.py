@@ -8,9 +8,12 @@ from emulator.config.fields import FilePath, Section, key_error, setting
 from emulator.support.errors import excerpt, suggest
 
 TIME_FIELDS = ("submit", "start", "end", "duration", "wait", "eligible", "estimate")
+NETWORK_FIELDS = ("communication", "required", "preferred")
+"""They are read only with a `[topology]`."""
 REQUEST_FIELDS = (
     *("gpus", "cpus", "mem", "bw", "tasks", "max_nodes", "gpu_types", "exclusive"),
     *("min_nodes", "tasks_per_node", "node_gpus", "node_cpus", "node_mem", "features"),
+    *NETWORK_FIELDS,
 )
 LABEL_FIELDS = ("tenant", "user", "partition", "state")
 FIELDS = (
@@ -27,6 +30,7 @@ FIELDS = (
 LATER_FIELDS = (
     *("cancel", "limit", "min_nodes", "features"),
     *("tasks_per_node", "node_gpus", "node_cpus", "node_mem"),
+    *NETWORK_FIELDS,
 )
 """Version 0.1 ignored columns of these names, so a file may use them for something else. A note
 names each that takes effect, and a mapped table has them only through `trace.columns`."""

@@ -41,6 +41,12 @@ class RigidRequest(TypedDict, total=False):
     """Joined by `|`, as are the next two. All its nodes must be in the same one of them."""
     only_nodes: str
     excluded_nodes: str
+    communication: float
+    """With a `[topology]`, the share of its time that it waits for the network across nodes."""
+    required: str
+    """A level of the topology. All its nodes must be in one domain of it."""
+    preferred: str
+    """The same, until `topology.wait` after its submission."""
 
 
 class RigidSpec(JobSpec, RigidRequest):

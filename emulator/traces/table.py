@@ -12,6 +12,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from emulator.config.schema import Params
+from emulator.config.topology import TopologyParams
 from emulator.protocol import JobSpec
 from emulator.support.errors import InputError, excerpt
 from emulator.support.text import TextFile
@@ -79,6 +80,7 @@ class Table:
         self.columns, self.header_line = columns, header_line
         self.settings = settings or TraceParams.model_construct()
         """The `[trace]` table of the params."""
+        self.topology: TopologyParams | None = None
         self.log = JobLog(path)
         self.notes = self.log.notes
         """What the user will be told about the file. A reader may append to it."""

@@ -33,6 +33,7 @@ def runs():
     yield Emulation("redundancy-nodes")
     yield emulate([rigid("a", 0, 0.5, 9, recorded_start=0), rigid("b", 1, 1, 9, after=["a"])])
     yield emulate([rigid("a", 0, 1, 9, limit=5)])
+    yield emulate([rigid("a", 0, 2, 9, preferred="node")], {"topology.wait": 5})
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from emulator.analysis.explain.fit import (
     FRAGMENTATION,
     NO_CAPACITY,
     PASSED_OVER,
-    Timeline,
     Verdict,
     pieces,
     timelines,
@@ -52,6 +51,9 @@ class JobRow(TypedDict, total=False):
     quota_wait: float
     after: str
     lost_time: float
+    insisted_until: float
+    level_spanned: str
+    network_time: float
 
 
 @dataclass
@@ -62,8 +64,21 @@ class Waits:
     """Out of the scheduler's sight."""
     queued: list[Span] = field(default_factory=list)
 
-    def pieces(self, timeline: Timeline) -> list[Piece]:
-        return self.held + [piece for span in self.queued for piece in pieces(timeline, span)]
+    def by_shape(self, history: History, job: JobRow) -> dict[int, list[Span]]:
+        """`queued`, by the shape that the job had then: a stricter one while it insisted."""
+        shape, until = job["shape"], job.get("insisted_until", math.nan)
+        if math.isnan(until) or (strict := history.insisting.get(shape)) is None:
+            return {shape: self.queued}
+        return {
+            strict: [(start, min(end, until)) for start, end in self.queued if start < until],
+            shape: [(max(start, until), end) for start, end in self.queued if end > until],
+        }
+
+    def pieces(self, history: History, job: JobRow) -> list[Piece]:
+        spans = self.by_shape(history, job)
+        found = timelines(history, spans)
+        queued = (pieces(found[shape], span) for shape in spans for span in spans[shape])
+        return self.held + [piece for each in queued for piece in each]
 
 
 def waits_of(history: History, job: JobRow) -> Waits:
@@ -99,6 +114,7 @@ def all_waits(history: History) -> list[tuple[JobRow, Waits]]:
     jobs = history.run.jobs
     jobs = jobs[(jobs["wait"] > 0) & jobs["shape"].isin(history.shapes)]
     wanted = ["id", "kind", "status", "submitted", "wait", "shape", "eligible", "quota_wait"]
+    wanted.append("insisted_until")
     columns = {name: jobs[name].tolist() for name in wanted if name in jobs}
     cells = zip(*columns.values(), strict=True)
     rows = (cast(JobRow, dict(zip(columns, row, strict=True))) for row in cells)
@@ -116,8 +132,9 @@ def causes_table(history: History) -> pd.DataFrame:
     for job, waits in all_waits(history):
         for start, end, verdict in waits.held:
             seconds[verdict.cause][place[job["id"]]] += end - start
-        spans[job["shape"]] += waits.queued
-        owners[job["shape"]] += [place[job["id"]]] * len(waits.queued)
+        for shape, queued in waits.by_shape(history, job).items():
+            spans[shape] += queued
+            owners[shape] += [place[job["id"]]] * len(queued)
     for shape, timeline in timelines(history, spans).items():
         starts, ends = np.array(spans[shape]).T
         times = np.append(timeline.times, ends.max())

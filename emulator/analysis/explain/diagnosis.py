@@ -61,7 +61,7 @@ class Diagnosis:
         self.shape = history.shapes[self.job["shape"]]
         self.moves = history.moves_of.get(name, [])
         waits = waits_of(history, self.job)
-        self.pieces = waits.pieces(timelines(history, {self.shape.id: waits.queued})[self.shape.id])
+        self.pieces = waits.pieces(history, self.job)
         self.seconds = dict.fromkeys(CAUSES, 0.0)
         for start, end, verdict in self.pieces:
             self.seconds[verdict.cause] += end - start
@@ -125,9 +125,10 @@ class Diagnosis:
             return None
         start, end, _ = max(passed, key=lambda piece: piece[1] - piece[0])
         waiting = [
-            (job["submitted"], job["id"], job["shape"], min(end, stop))
+            (job["submitted"], job["id"], shape, min(end, stop))
             for job, waits in all_waits(self.history)
-            for begin, stop in waits.queued
+            for shape, spans in waits.by_shape(self.history, job).items()
+            for begin, stop in spans
             if begin <= start < stop and job["submitted"] <= self.job["submitted"]
         ]
         for _, name, shape, until in sorted(waiting)[:1]:

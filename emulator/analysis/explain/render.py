@@ -13,6 +13,7 @@ from emulator.analysis.history import DIGITS, Move
 from emulator.analysis.labels import policy_of
 from emulator.analysis.measures import clock, number, resource_name
 from emulator.analysis.tables import ResultTable, printable
+from emulator.config.topology import CLUSTER
 from emulator.engine.lifecycle import CANCELLED, COMPLETED, REJECTED, TIMEOUT
 from emulator.outputs.folder import LOG
 from emulator.support.data import Data
@@ -195,6 +196,16 @@ def _remarks(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"It depended on {_some(job['after'].split('|'))}."
     if job.get("lost_time", 0) > 0:
         yield f"Of its running time, {duration(job['lost_time'])} was lost in crashes."
+    if job.get("network_time", 0) > 0:
+        level = job["level_spanned"]
+        spread = "the cluster" if level == CLUSTER else f"one {level}"
+        yield (
+            f"Of its running time, {duration(job['network_time'])} was lost to the network, with"
+            f" its tasks spread over {spread}."
+        )
+    if (until := job.get("insisted_until", 0)) and any(a < until for a, _, _ in diagnosis.pieces):
+        level = diagnosis.shape.constraints.preferred or ""
+        yield f"Until {clock(until)} it would take nothing but a single {level}."
     if job["status"] == ACTIVE:
         held = " and holds by a quota" if "quotas" in run.params else ""
         yield f"Its stalls{held} and any wait for other jobs are recorded only when it ends."

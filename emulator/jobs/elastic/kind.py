@@ -192,6 +192,10 @@ class Elastic(Kind[ElasticJob]):
         job.choose_batch()
         self._go_on(job)
 
+    def bandwidth_changed(self, job: ElasticJob) -> None:
+        self._read(job)
+        self._go_on(job)
+
     def reached(self, job: ElasticJob) -> None:
         end, ends = self.world.now, job.application.epoch_ends
         if unit := self.settings.epoch_rounding:
@@ -254,6 +258,8 @@ class Elastic(Kind[ElasticJob]):
         if self.settings.interference:
             job.slowed = self._crowded(job)
             rate *= 1 - self.settings.interference * job.slowed
+        if world.network is not None:
+            rate *= world.network.speed(job, timing.sync / timing.duration(job.passes))
         if timing.extrapolated and application.name not in self._extrapolated:
             self._log_extrapolation(job)
         step = (len(job.counts), job.tasks, job.local_batch, timing.step, timing.sync)

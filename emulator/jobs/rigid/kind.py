@@ -29,7 +29,7 @@ class Rigid(Kind[Job]):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._shapes: dict[Any, Shape] = {}
-        self._maker = ShapeMaker(world.nodes)
+        self._maker = ShapeMaker(world.nodes, world.params)
         cluster = world.params.cluster
         self._gpu_speeds = {
             name: cluster.gpu_speed(name) for name in self._maker.gpu_types.values()
@@ -53,9 +53,12 @@ class Rigid(Kind[Job]):
     def run(self, job: Job) -> None:
         world: World = self.world
         if world.uniform_speed and world.ledger.mixed is None:
-            world.set_rate(job, 1.0)
+            rate = 1.0
         else:
-            world.set_rate(job, min([self._speed_on(node, job) for node, _, _ in job.placement]))
+            rate = min([self._speed_on(node, job) for node, _, _ in job.placement])
+        if world.network is not None:
+            rate *= world.network.rigid_speed(job)
+        world.set_rate(job, rate)
 
     def _speed_on(self, number: int, job: Job) -> float:
         node, speeds = self.world.nodes[number], self._gpu_speeds

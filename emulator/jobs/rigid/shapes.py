@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from emulator.cluster.constraints import feature_alternatives
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import role
+from emulator.config.schema import Params
+from emulator.jobs.rigid.levels import level_constraints
 from emulator.protocol import ConstraintsDescription, Roles
 from emulator.traces.rigid import TOTALS, RigidRequest, left_to_tasks, node_demand, task_count
 
 
 class ShapeMaker:
-    def __init__(self, nodes: Sequence[Node]) -> None:
+    def __init__(self, nodes: Sequence[Node], params: Params) -> None:
+        self._params = params
         self.gpu_types = {name.lower(): name for node in nodes for name in node.gpu_types}
         """The cluster's own spelling of each type, since a job may use another letter case."""
         self._features = {name.lower(): name for node in nodes for name in node.features}
@@ -44,7 +47,7 @@ class ShapeMaker:
             constraints["excluded_nodes"] = names.split("|")
         if demand := node_demand(request):
             constraints["node_demand"] = demand
-        return constraints
+        return constraints | level_constraints(request, self._params)
 
 
 def _spelled(names: list[str], spellings: dict[str, str]) -> list[str]:

@@ -8,7 +8,7 @@ from emulator.policies.policy import Policy, PolicyOptions
 
 
 class RigidOptions(PolicyOptions):
-    placement: Literal["best-fit", "first-fit", "spread", "emptiest-first"] = setting(
+    placement: Literal["best-fit", "first-fit", "spread", "emptiest-first", "topology"] = setting(
         "best-fit", "How nodes are chosen"
     )
 

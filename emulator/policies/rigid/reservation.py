@@ -74,7 +74,7 @@ class ByNodes:
         self._future = future = plan.ledger.copy()
         self.time = math.inf
         shape, role = job.shape, job.roles["worker"]
-        rooms_suffice = not shape.alternatives and shape.constraints.min_nodes == 1
+        rooms_suffice = shape.constraints.rooms_suffice
         rooms: dict[int, int] | None = None
         for end, _, ending in ends:
             if end > self.time:

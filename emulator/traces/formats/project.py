@@ -8,7 +8,7 @@ from emulator.support.errors import InputError, excerpt, suggest
 from emulator.traces.columns import Columns, RowReader
 from emulator.traces.layout import Layout
 from emulator.traces.log import JobLog, Request
-from emulator.traces.params import LABEL_FIELDS, LATER_FIELDS
+from emulator.traces.params import LABEL_FIELDS, LATER_FIELDS, NETWORK_FIELDS
 from emulator.traces.table import Row, Table, TableFormat
 
 COMMON = (
@@ -53,6 +53,8 @@ def read(table: Table, params: Params) -> JobLog:
     _refuse_repeats(log)
     log.ids_are_distinct = True
     used = {*COMMON, *columns_of(list(readers))}
+    if table.topology is None:
+        used -= {*NETWORK_FIELDS}
     if unused := [excerpt(column) for column in table.columns if column and column not in used]:
         log.note(f"ignored the columns {', '.join(unused)}")
     if later := [

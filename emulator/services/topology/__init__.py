@@ -1,0 +1,1 @@
+"""The network: jobs that share links, and the levels that they insist on."""
