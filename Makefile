@@ -3,10 +3,11 @@ BIN := .venv/bin
 PARAMS ?= params/demo.toml
 EXTRAS := $(shell sed -n '/extras_require/,/^\[/s/^\([a-z]*\) =.*/\1/p' setup.cfg | paste -sd, -)
 BUILD_TOOLS := $(shell sed -n '/^requires = /{s/.*\[//;s/\]//;s/", /" /g;p;}' pyproject.toml)
+LOWEST := $(shell sed -n '/^install_requires/,/^$$/s/>=/==/p' setup.cfg)
 # These installs leave the engine to `make compile`.
 INSTALL := EMULATOR_ENGINE=interpreted $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint setup compile bench docs
+.PHONY: run test test-lowest lint setup compile bench docs
 .NOTPARALLEL:
 
 run: .venv/.base
@@ -17,6 +18,10 @@ run: .venv/.base
 test: setup compile
 	@! command -v npm >/dev/null || $(MAKE) --no-print-directory examples/javascript/node_modules
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+
+test-lowest: build/lowest/.installed
+	PYTHONPATH=$(CURDIR) PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(CURDIR)/build/lowest/bytecode \
+		EMULATOR_ENGINE=interpreted build/lowest/bin/python tests/lowest_versions.py
 
 lint: setup
 	$(BIN)/ruff check .
@@ -57,6 +62,12 @@ $(BIN)/python:
 	@$(INSTALL) --constraint constraints.txt --editable '.[$(EXTRAS)]'
 	@$(BIN)/python -m compileall -q emulator
 	@touch $@ .venv/.base
+
+build/lowest/.installed: setup.cfg
+	@echo "Installing the lowest version of each dependency into build/lowest"
+	@$(PYTHON) -m venv --clear build/lowest
+	@build/lowest/bin/python -m pip install --quiet --disable-pip-version-check --no-compile $(LOWEST)
+	@touch $@
 
 .venv/.build-tools: pyproject.toml | .venv/.base
 	@echo "Installing Cython and setuptools into .venv"

@@ -8,9 +8,9 @@ from itertools import accumulate, pairwise
 from random import Random
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, model_validator
 
-from emulator.config.fields import Section, key_error, setting
+from emulator.config.fields import AS_ITS_OWN_CLASS, Section, key_error, setting
 from emulator.support.errors import excerpt, suggest
 
 Sampler = Callable[[], float]
@@ -375,5 +375,5 @@ def as_distribution(given: Any) -> Distribution:
     return DISTRIBUTIONS[name].model_validate(given)
 
 
-AnyDistribution = Annotated[SerializeAsAny[Distribution], BeforeValidator(as_distribution)]
+AnyDistribution = Annotated[Distribution, BeforeValidator(as_distribution), AS_ITS_OWN_CLASS]
 """The type of a params key that holds a distribution."""

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SerializationInfo,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from emulator.support.errors import suggest
@@ -43,6 +52,15 @@ class Section(BaseModel):
                 if key not in cls.model_fields:
                     raise key_error(str(key), f"unknown key; {suggest(str(key), cls.model_fields)}")
         return table
+
+
+def _dump(section: Section, info: SerializationInfo) -> dict[str, Any]:
+    return section.model_dump(exclude_unset=info.exclude_unset, exclude_none=info.exclude_none)
+
+
+AS_ITS_OWN_CLASS = PlainSerializer(_dump)
+"""Marks a key whose value may be a subclass with further keys. Before pydantic 2.14,
+`SerializeAsAny` fails on a class that has not been built yet, as that of a default may be."""
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,21 @@ from pydantic import (
     JsonValue,
     PlainValidator,
     PrivateAttr,
-    SerializeAsAny,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from emulator.config.cluster import ClusterParams
-from emulator.config.fields import FilePath, Origin, Section, absolute_path, key_error, setting
+from emulator.config.fields import (
+    AS_ITS_OWN_CLASS,
+    FilePath,
+    Origin,
+    Section,
+    absolute_path,
+    key_error,
+    setting,
+)
 from emulator.config.workload import WorkloadParams
 from emulator.plugins import Registry, standard_registry
 from emulator.support.data import Data
@@ -122,7 +129,9 @@ class Params(PluginParams):
     clock: ClockParams = setting(ClockParams.model_construct(), "")
     hub: HubParams = setting(HubParams.model_construct(), "")
     cluster: ClusterParams = setting(ClusterParams.model_construct(), "")
-    workload: SerializeAsAny[WorkloadParams] = setting(WorkloadParams.model_construct(), "")
+    workload: Annotated[WorkloadParams, AS_ITS_OWN_CLASS] = setting(
+        WorkloadParams.model_construct(), ""
+    )
     scheduler: SchedulerParams = setting(SchedulerParams.model_construct(), "")
     checkpoint: CheckpointParams = setting(CheckpointParams.model_construct(), "")
 
