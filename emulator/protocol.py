@@ -51,6 +51,10 @@ class JobSpec(TypedDict):
     """When its owner gives up on it, if it has not ended by then."""
     limit: NotRequired[float]
     """The run time at which it is stopped."""
+    deadline: NotRequired[float]
+    """The seconds after `submit` by which it should complete."""
+    kept: NotRequired[dict[str, str | float | None]]
+    """Its values in the columns of `trace.keep`."""
 
 
 # Nodes and jobs.
@@ -190,6 +194,7 @@ class DecisionExtras(TypedDict, total=False):
     resize: int
     log: list[Data]
     counters: dict[str, float]
+    gauges: dict[str, float]
     reject: list[str]
     kill: list[str]
     at: float

@@ -16,6 +16,7 @@ from emulator.outputs.lock import is_locked
 from emulator.protocol import NodeDescription
 from emulator.support.data import Data
 from emulator.support.errors import InputError
+from emulator.traces.kept import are_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,11 +116,12 @@ class Result:
         path = self.folder / name
         text = reading.whole_rows(reading.read_text(path)) or ",".join(columns) + "\n"
         texts = [column for column in columns if column in _TEXT_COLUMNS]
+        kept = self.params.get("trace", {}).get("keep", []) if name == JOBS else []
         try:
             # Only an empty cell is missing: a job may be called NA.
             table = pd.read_csv(
                 io.StringIO(text),
-                dtype=dict.fromkeys(texts, str),
+                dtype=dict.fromkeys([*texts, *kept], str),
                 keep_default_na=False,
                 na_values=[""],
                 index_col=False,
@@ -127,6 +129,9 @@ class Result:
             )
         except ValueError as error:
             raise InputError(f"{path}: not valid CSV: {str(error).strip()}") from None
+        for column in set(kept).intersection(table.columns):
+            if are_numbers(table[column].dropna()):
+                table[column] = pd.to_numeric(table[column])
         for column in columns:
             if column not in table:
                 raise InputError(f"{path}: line 1: there is no column {column}")
@@ -144,7 +149,7 @@ class Result:
 
         stats = self.stats
         last: Data = {str(k): v for k, v in stats.iloc[-1].to_dict().items()} if len(stats) else {}
-        totals = JobTotals()
+        totals = JobTotals(self.about.get("measured"))
         totals.add(
             [JobRecord(*row) for row in self.jobs[list(JOB_COLUMNS)].itertuples(index=False)]
         )

@@ -128,6 +128,7 @@ class Rounds:
             world.records.log.append(entry | stamp)
         for name, amount in decision.get("counters", {}).items():
             world.counters[name] = world.counters.get(name, 0) + amount
+        world.gauges.update(decision.get("gauges", {}))
         if accepted and (decision.get("reject") or decision.get("kill")):
             self.again_at = world.now
         if accepted and "wake_at" in decision:

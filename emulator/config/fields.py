@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainSerializer,
@@ -17,7 +18,8 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from emulator.support.errors import suggest
+from emulator.support.errors import excerpt, suggest
+from emulator.support.units import parse_duration
 
 
 def setting(default: Any, meaning: str, unit: str = "", **limits: Any) -> Any:
@@ -83,6 +85,16 @@ class Origin:
             for given in self.overridden_keys
         )
         return f"{self.name}: {key}{' (from --set)' if overridden else ''}"
+
+
+def _seconds(given: object) -> object:
+    if isinstance(given, str) and (seconds := parse_duration(given)) is None:
+        raise ValueError(f'should be seconds or a length like "7d", not {excerpt(given)}')
+    return seconds if isinstance(given, str) else given
+
+
+Length = Annotated[float, BeforeValidator(_seconds)]
+"""The type of a key that is a length of time: seconds, or text such as `"90min"` or `"7d"`."""
 
 
 def absolute_path(path: str, info: ValidationInfo) -> str:

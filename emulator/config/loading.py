@@ -8,6 +8,7 @@ from typing import Any
 
 from emulator.config.fields import Origin
 from emulator.config.schema import Params, PluginParams
+from emulator.config.trace_sets import pick_trace
 from emulator.config.validation import validate
 from emulator.config.workload import WorkloadParams
 from emulator.plugins import Registry, registry_with, standard_registry
@@ -43,11 +44,20 @@ def parse_value(text: str) -> Any:
     return document["value"] if len(document) == 1 else text
 
 
+def plain(value: Any) -> Any:
+    """A copy of a value from Python, as TOML would give it: NumPy's numbers become Python's."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value
+
+
 def parse_overrides(overrides: Overrides) -> Data:
     if isinstance(overrides, Mapping):
-        return {
-            k: str(value) if isinstance(value, Path) else value for k, value in overrides.items()
-        }
+        return {key: plain(value) for key, value in overrides.items()}
     parsed = {}
     for assignment in [overrides] if isinstance(overrides, str) else overrides or ():
         key, equals, text = assignment.partition("=")
@@ -63,7 +73,7 @@ def read_params(source: ParamsSource, overrides: Overrides = None) -> Params:
     notes: list[str] = []
     overridden = frozenset(changes), frozenset(_texts(changes))
     if isinstance(source, Mapping):
-        tables, origin = copy.deepcopy(dict(source)), Origin("params", Path(), *overridden)
+        tables, origin = plain(source), Origin("params", Path(), *overridden)
     elif (path := _find(Path(source))).suffix.lower() == ".py":
         from emulator.config.literals import read_assignments
         from emulator.config.python_params import PythonOrigin, places_of, read_python_params
@@ -87,6 +97,8 @@ def read_params(source: ParamsSource, overrides: Overrides = None) -> Params:
             hint = suggest(str(key), [*Params.model_fields, *registry.tables])
             raise InputError(f"{origin.locate(str(key))}: unknown key; {hint}")
         sections[key] = validate(registry.tables[key], tables.pop(key), origin, key)
+    if isinstance(tables.get("workload"), dict):
+        pick_trace(tables["workload"], tables.get("seed", 1), origin)
     tables["workload"] = _workload(tables.get("workload", {}), origin, registry)
     params = validate(Params, tables, origin)
     params.adopt(origin, sections, notes, registry)

@@ -107,6 +107,8 @@ class Meter:
             "wall_decision": wall_decision,
             "complete": complete,
         }
+        if world.gauges:
+            figures["gauges"] = dict(world.gauges)
         for index, _ in self._pools:
             self._run_used[index] += self._used[index]
             self._run_offered[index] += self._offered[index]

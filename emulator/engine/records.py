@@ -107,6 +107,7 @@ class SlotRecord(TypedDict):
     wall_decision: float
     complete: bool
     """Whether the workload's last job has ended."""
+    gauges: NotRequired[dict[str, float]]
 
 
 class Batch(TypedDict, total=False):

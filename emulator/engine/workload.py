@@ -32,9 +32,11 @@ class Workload:
     notes: list[str] = field(default_factory=list)
     """What the user should be told, such as which rows were dropped."""
     unscaled: Callable[[], Iterator[JobSpec]] | None = None
-    """A trace's jobs at the load at which it was recorded."""
+    """A trace's jobs at the load at which it was recorded, those beyond its `window` included."""
     capacity: dict[str, float] = field(default_factory=dict)
     """The size of the cluster that a trace comes from, if it states one."""
+    window: tuple[float, float] | None = None
+    """The part of a trace that the seed drew, in seconds into the trace."""
 
     @classmethod
     def of(

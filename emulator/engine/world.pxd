@@ -11,7 +11,7 @@ from emulator.engine.timers cimport Timers
 cdef class World:
     cdef dict __dict__
     cdef object __weakref__
-    cdef public object params, start_delay, restart_delay, nodes, shapes, counters, network
+    cdef public object params, start_delay, restart_delay, nodes, shapes, counters, gauges, network
     cdef public double now
     cdef public Ledger ledger
     cdef public Timers timers

@@ -46,6 +46,7 @@ class World:
     saved = Saved(
         now="now",
         counters="counters",
+        gauges="gauges",
         closed="closed",
         standstill="standstill",
         resized="resized",
@@ -84,6 +85,8 @@ class World:
         """The active jobs, in submission order."""
         self.counters: dict[str, float] = {}
         """The running totals of the `counters` in decisions."""
+        self.gauges: dict[str, float] = {}
+        """The latest value of each of the `gauges` in decisions."""
         self.reported = reported
         self.submitted = 0
         self.outstanding = 0

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from math import inf
 from typing import TypedDict
 
 from emulator.engine.lifecycle import CANCELLED, COMPLETED, REJECTED, TIMEOUT, UNFINISHED
 from emulator.engine.records import JobRecord, RunEnd, SlotRecord, Totals
 from emulator.outputs import FORMAT
-from emulator.outputs.lines import About, ClusterFigures, SlotLine, SummaryHead
+from emulator.outputs.lines import About, ClusterFigures, Measured, SlotLine, SummaryHead
 from emulator.protocol import Fields
 from emulator.support.data import Data
 from emulator.support.saved import Converted, Nested, Saved, Stateful
@@ -40,9 +41,11 @@ class JobTotals(Stateful):
         sums=["total_jct", "restarts", "gpu_seconds", "cpu_seconds", "makespan"],
         jct=Nested("jct"),
         wait=Nested("wait"),
+        rebuilt="_measured",
     )
 
-    def __init__(self) -> None:
+    def __init__(self, measured: Measured | None = None) -> None:
+        self._measured = measured
         self.statuses: Counter[str] = Counter()
         self.jct, self.wait = Tally(), Tally()
         self.total_jct = self.restarts = self.gpu_seconds = self.cpu_seconds = self.makespan = 0.0
@@ -53,8 +56,14 @@ class JobTotals(Stateful):
         if len(done) < len(jobs):
             self.statuses.update(job.status for job in jobs if job.status != COMPLETED)
         jcts = [job.jct or 0.0 for job in done]
-        self.jct.extend(jcts)
-        self.wait.extend([job.wait for job in done])
+        if window := self._measured:
+            start, end = window["start"], window["start"] + (window["length"] or inf)
+            timed = [job for job in done if start <= job.submitted < end]
+            self.jct.extend([job.jct or 0.0 for job in timed])
+        else:
+            timed = done
+            self.jct.extend(jcts)
+        self.wait.extend([job.wait for job in timed])
         self.total_jct = _added(self.total_jct, jcts)
         self.restarts = _added(self.restarts, [job.restarts for job in jobs])
         self.gpu_seconds = _added(self.gpu_seconds, [job.gpu_seconds for job in jobs])
@@ -91,8 +100,9 @@ class Figures(Stateful):
     def __init__(self, about: About, kinds: Sequence[str], slot_length: float) -> None:
         self._about = about
         self._slot_length = slot_length
-        self._all = JobTotals()
-        self._by_kind = {kind: self._all if len(kinds) == 1 else JobTotals() for kind in kinds}
+        measured = about.get("measured")
+        self._all = JobTotals(measured)
+        self._by_kind = {k: self._all if len(kinds) == 1 else JobTotals(measured) for k in kinds}
         self.last_slot = LastSlot(time=0.0, timeslot=0, completed=0, running=0, backlog=0)
         self._wall_decision = 0.0
 
@@ -158,7 +168,10 @@ class Figures(Stateful):
             "running": slot["running"],
             "backlog": slot["backlog"],
         }
-        return {**line, **slot["extras"]}
+        whole = {**line, **slot["extras"]}
+        for name, value in slot.get("gauges", {}).items():
+            whole[f"gauges.{name}" if name in whole else name] = value
+        return whole
 
     def summary(self, end: RunEnd, runtime: float) -> Data:
         about, totals = self._about, end.get("totals")

@@ -135,6 +135,9 @@ class RunFolder(Sink):
         self._rewriting, self.keeps_journal = True, False
         with self._writing():
             self._journal.cut(journal_size)
+            if sizes.get(JOBS):  # An earlier version may have begun it, with fewer columns.
+                with (self.path / JOBS).open(encoding="utf-8") as jobs:
+                    self._extra_columns = jobs.readline().strip().split(",")[len(JOB_COLUMNS) :]
             for name, file in self._files.items():
                 file.divert(sizes.get(name, 0))
 

@@ -71,6 +71,13 @@ class EarlierStage(TypedDict):
     params: Data
 
 
+class Measured(TypedDict):
+    """The jobs that are submitted in this time count in the JCT and the wait."""
+
+    start: float
+    length: float | None
+
+
 class About(TypedDict):
     """What is known of a run when it begins."""
 
@@ -83,6 +90,9 @@ class About(TypedDict):
     trace_hash: str | None
     profiles_hash: str | None
     notes: list[str]
+    window: NotRequired[list[float]]
+    """The start and the end of `trace.window`, in seconds into the trace."""
+    measured: NotRequired[Measured]
     branch_of: NotRequired[str]
     history: NotRequired[list[EarlierStage]]
 

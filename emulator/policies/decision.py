@@ -32,6 +32,8 @@ class Decision:
     """The ids of jobs that have never started, to end as `rejected`."""
     kill: list[str] | None = None
     """The ids of jobs to end as `cancelled`. What they hold is free for this same decision."""
+    gauges: dict[str, float] | None = None
+    """Numbers for `exp-stats.txt`. Each is in every line, until a later decision changes it."""
 
 
 def validate_decision(payload: Data) -> DecisionPayload:
@@ -63,6 +65,10 @@ def validate_extras(payload: Data) -> DecisionExtras:
         valid["counters"] = {_text(k): _finite(value, "a counter") for k, value in counters.items()}
         if any(abs(value) > _LARGEST_WHOLE for value in valid["counters"].values()):
             raise ValueError("a counter is too large to add up")
+    if gauges := payload.get("gauges"):
+        if not isinstance(gauges, dict):
+            raise ValueError(f"gauges should be a map of numbers, not {excerpt(gauges)}")
+        valid["gauges"] = {_text(name): _finite(value, "a gauge") for name, value in gauges.items()}
     for key in ("reject", "kill"):
         if jobs := payload.get(key):
             if not isinstance(jobs, list | tuple):

@@ -75,6 +75,12 @@ class JobView:
         return limit
 
     @property
+    def deadline(self) -> float | None:
+        """The seconds after its submission by which it should complete, if it has a deadline."""
+        deadline: float | None = self.fields.get("deadline")
+        return deadline
+
+    @property
     def restart_delay(self) -> float:
         """The seconds that it loses at each placement but its first."""
         return float(self.fields["restart_delay"])

@@ -8,13 +8,13 @@ from emulator.components.scheduler import Scheduler
 from emulator.components.timer import Timer
 from emulator.config.loading import Overrides, ParamsSource
 from emulator.config.schema import Params
-from emulator.engine.workload import Workload
 from emulator.hub.inline import InlineHub
 from emulator.hub.message import PROGRESSOR, SCHEDULER
 from emulator.hub.supervisor import Supervisor
 from emulator.outputs.sink import MemorySink
 from emulator.policies import Decision, Policy, View
 from emulator.policies.registry import close_policy, is_started
+from emulator.runtime.inputs import Jobs
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data, detached
 from emulator.support.errors import InputError, PolicyError, RunError
@@ -36,7 +36,7 @@ class Emulation:
         overrides: Overrides = None,
         *,
         policy: Policy | type[Policy] | None = None,
-        workload: Workload | None = None,
+        workload: "Jobs | None" = None,
     ) -> None:
         """A `policy`, as a class or an instance, or a `workload` replaces that of the params."""
         if not isinstance(params, Setup):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from emulator.config.schema import Params
 from emulator.config.topology import TopologyParams
@@ -13,8 +14,14 @@ from emulator.support.errors import InputError, excerpt
 from emulator.support.units import plural
 from emulator.traces.params import TraceParams
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def open_inputs(params: Params, workload: Workload | None = None) -> tuple[Params, Workload]:
+Jobs: TypeAlias = "Workload | pd.DataFrame"
+"""A workload from Python. A DataFrame has the columns of the project's CSV."""
+
+
+def open_inputs(params: Params, workload: "Jobs | None" = None) -> tuple[Params, Workload]:
     """The workload, and the params with any cluster that comes from a file or from the jobs."""
     if site := params.has(SlurmParams):
         from emulator.runtime.sites import with_site_cluster
@@ -25,12 +32,17 @@ def open_inputs(params: Params, workload: Workload | None = None) -> tuple[Param
 
         params = with_node_list(params)
     params = with_topology_file(params)
-    workload = workload or open_workload(params)
+    if workload is None:
+        workload = open_workload(params)
+    elif not isinstance(workload, Workload):
+        from emulator.traces.frames import read_frame
+
+        workload = read_frame(workload, params)
     if params.cluster.infer:
         from emulator.runtime.sizing import with_inferred_cluster
 
         params = with_inferred_cluster(params, workload)
-    traced = params.workload.trace is not None or params.has(TraceParams)
+    traced = workload.trace_hash is not None or params.has(TraceParams)
     if params.cluster.size and traced and not site:
         from emulator.runtime.sizing import with_misfits_noted
 

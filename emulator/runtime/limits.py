@@ -32,7 +32,7 @@ def _lengths(params: Params, workload: Workload) -> Iterator[tuple[float, str, s
     """Times that the run must outlast, each with the key that it comes from, and words for it."""
     yield params.cluster.start_delay, "cluster.start_delay", "a start would take"
     yield params.cluster.restart_delay, "cluster.restart_delay", "a restart would take"
-    from_trace = params.workload.trace is not None
+    from_trace = workload.trace_hash is not None
     if from_trace and workload.kinds == ("rigid",):
         return  # the trace's reader has checked these, with the time unit in mind
     # A generator may draw millions, and its first jobs tell what the others are like.

@@ -204,6 +204,7 @@ def _branch_params(base: Params, changes: Data, at: float) -> Params:
     for key, same in {
         "seed": params.seed == base.seed,
         "workload": params.workload.model_dump() == base.workload.model_dump(),
+        "measure": params.resolved().get("measure") == base.resolved().get("measure"),
         "clock.slot": params.clock.slot == base.clock.slot,
     }.items():
         if not same:

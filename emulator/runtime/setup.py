@@ -22,8 +22,9 @@ from emulator.outputs.lines import About
 from emulator.outputs.sink import Sink
 from emulator.policies import Policy
 from emulator.policies.registry import is_started, name_of, policy_class, short_name, start_policy
-from emulator.runtime.inputs import open_inputs
+from emulator.runtime.inputs import Jobs, open_inputs
 from emulator.runtime.limits import check_length
+from emulator.services.measuring import MeasureParams, check_measured
 from emulator.support.compiled import say_if_stale
 from emulator.support.data import Data
 from emulator.support.errors import InputError
@@ -49,7 +50,7 @@ class Setup:
 
     @classmethod
     def of(
-        cls, params: Params, workload: Workload | None = None, given: type[Policy] | None = None
+        cls, params: Params, workload: "Jobs | None" = None, given: type[Policy] | None = None
     ) -> "Setup":
         """`given` is a policy that will run in place of the one in the params."""
         name, registry = params.scheduler.policy, params.registry
@@ -59,6 +60,7 @@ class Setup:
         if not params.cluster.size:
             raise params.error("cluster.nodes", "is required, or else groups, node_list or infer")
         check_length(params, workload)
+        check_measured(params, workload)
         kinds = [kind for kind in workload.kinds if registry.kinds[kind].scheduled(params)]
         if (running := given or found) and not _handles(running, kinds):
             able = [n for n in registry.policies.added if _handles(registry.policies[n], kinds)]
@@ -83,7 +85,7 @@ class Setup:
         return _content_hash(self.params.workload.profiles)
 
     def about(self) -> About:
-        return {
+        about: About = {
             "policy": self.label,
             "seed": self.params.seed,
             "jobs": self.workload.count,
@@ -94,6 +96,11 @@ class Setup:
             "profiles_hash": self._profiles_hash,
             "notes": [*self.params.notes, *self.workload.notes],
         }
+        if self.workload.window:
+            about["window"] = list(self.workload.window)
+        if (measured := self.params.section(MeasureParams)).is_bounded:
+            about["measured"] = {"start": measured.start, "length": measured.length}
+        return about
 
     def resolved_params(self, policy: Policy | None) -> Data:
         tables = self.params.resolved()

@@ -75,11 +75,12 @@ def with_inferred_cluster(params: Params, workload: Workload) -> Params:
     if workload.kinds != ("rigid",):
         raise params.error("cluster.infer", "works for rigid jobs only, whose use is known ahead")
     cluster = params.cluster
-    jobs = cast(Callable[[], Iterator[RigidSpec]], workload.unscaled or workload.jobs)
-    peaks = peak_use(islice(jobs(), workload.count))
+    reported = workload.unscaled or (lambda: islice(workload.jobs(), workload.count))
+    jobs = cast(Callable[[], Iterator[RigidSpec]], reported)
+    peaks = peak_use(jobs())
     if FRACTIONS in workload.fields:
-        peaks["gpu"] = _peak_devices(islice(jobs(), workload.count))
-    recorded = any("recorded_start" in spec for spec in islice(jobs(), workload.count))
+        peaks["gpu"] = _peak_devices(jobs())
+    recorded = any("recorded_start" in spec for spec in jobs())
     basis = "the trace's peak use" if recorded else "the peak demand if no job waited"
     for resource, stated in workload.capacity.items():
         if not recorded or stated >= peaks[resource]:
@@ -108,7 +109,7 @@ def with_inferred_cluster(params: Params, workload: Workload) -> Params:
 def with_misfits_noted(params: Params, workload: Workload) -> Params:
     """Point out what a trace and the params disagree on, which would pass unseen."""
     groups, notes = params.cluster.filled_groups(), []
-    if params.workload.trace is None:
+    if params.workload.trace is None and workload.trace_hash is None:
         notes.append("[trace] has no effect without workload.trace")
     if "rigid" in workload.kinds:
         if "cpus" in workload.fields and all(group.cpu is None for group in groups):

@@ -167,7 +167,7 @@ class _Reader:
         shared: dict[Any, tuple[Request, Labels]] = {}
         identify, read_times = at.get("id"), self._timing()
         extras = not at.keys().isdisjoint(("eligible", "priority", "estimate"))
-        cutoffs = "cancel" in at or "limit" in at
+        cutoffs = not at.keys().isdisjoint(("cancel", "limit", "deadline", "due"))
         add, number = log.add, 0
         for line, cells in table.records():
             number += 1
@@ -184,7 +184,7 @@ class _Reader:
                 if not name:
                     name = self._row().required("id") if layout.strict else f"line{line}"
                 if cutoffs:
-                    labels = self._with_cutoffs(labels)
+                    labels = self._with_cutoffs(labels, request)
                 if request["kind"] != "rigid":
                     self._add_other_kind(name, request, labels)
                     continue
@@ -304,7 +304,7 @@ class _Reader:
             extras["priority"] = float(text) if plain else self._row().number(column, signed=True)
         return extras
 
-    def _with_cutoffs(self, labels: Labels) -> Labels:
+    def _with_cutoffs(self, labels: Labels, request: Request) -> Labels:
         at, cells, own = self._at, self._cells, labels.copy()
         # As in Slurm, a limit of 0 is none.
         if "limit" in at and (limit := self._length(cells, at["limit"])):
@@ -315,7 +315,24 @@ class _Reader:
                     self._layout.fields["cancel"], "is before its submission"
                 )
             own["cancel"] = cancel
+        # A kind that has a column of this name has read it in its own way.
+        if "deadline" not in request and (deadline := self._deadline()) is not None:
+            own["deadline"] = deadline
         return own if len(own) > len(labels) else labels
+
+    def _deadline(self) -> float | None:
+        """`deadline` counts from the submission. `due`, and any date, is on the file's clock."""
+        at, cells = self._at, self._cells
+        if (index := at.get("due", at.get("deadline"))) is None:
+            return None
+        if "due" not in at and not looks_like_date(cells[index].strip()):
+            return self._length(cells, index)
+        submit, due = self._moment(cells, at["submit"]), self._moment(cells, index)
+        if submit is None or due is None:
+            return None
+        if due < submit:
+            raise self._row().bad_cell(self._table.columns[index], "is before its submission")
+        return tidy(due - submit)
 
     def _add_other_kind(self, name: str, request: Request, labels: Labels) -> None:
         submit = self._moment(self._cells, self._at["submit"])

@@ -45,6 +45,8 @@ class Labels(TypedDict, total=False):
     cancel: float
     """On the clock of the file, until `specs` moves it."""
     limit: float
+    deadline: float
+    kept: dict[str, str | float | None]
 
 
 Number = float | None
@@ -99,6 +101,10 @@ class JobLog:
         """The date of time 0 in a file that counts from a date of its own."""
         self.capacity: dict[str, float] = {}
         """The size of the cluster, if the file states it."""
+        self.window: tuple[float, float] | None = None
+        """What `trace.window` has drawn, in seconds from the trace's time 0."""
+        self.before_window: list[Entry] = []
+        """The jobs that it was drawn from."""
         self.remedy = ""
         """How to get a file of this format that can be replayed."""
 

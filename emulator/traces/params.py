@@ -1,10 +1,11 @@
 """The `[trace]` table."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, PlainValidator, field_validator
 
-from emulator.config.fields import FilePath, Section, key_error, setting
+from emulator.config.fields import FilePath, Length, Section, key_error, setting
 from emulator.support.errors import excerpt, suggest
 
 TIME_FIELDS = ("submit", "start", "end", "duration", "wait", "eligible", "estimate")
@@ -25,12 +26,15 @@ FIELDS = (
     "after",
     "cancel",
     "limit",
+    "deadline",
+    "due",
 )
 """What a column can be mapped to."""
 LATER_FIELDS = (
     *("cancel", "limit", "min_nodes", "features"),
     *("tasks_per_node", "node_gpus", "node_cpus", "node_mem"),
     *NETWORK_FIELDS,
+    *("deadline", "due"),
 )
 """Version 0.1 ignored columns of these names, so a file may use them for something else. A note
 names each that takes effect, and a mapped table has them only through `trace.columns`."""
@@ -103,12 +107,18 @@ class TraceParams(Section):
     ignore: Annotated[list[str], BeforeValidator(_names)] = setting(
         [], "Fields of jobs to leave out"
     )
+    keep: Annotated[list[str], BeforeValidator(_names)] = setting(
+        [], "Further columns to carry to the policy's `job.fields` and to `jobs.csv`"
+    )
     start: Moment = setting(
         None, 'Take jobs submitted from then: a date, or a time into the trace like "7d"', "s"
     )
     end: Moment = setting(None, "Take jobs submitted before then, given likewise", "s")
     where: Annotated[list[str], BeforeValidator(_conditions)] = setting(
         [], 'Take jobs that meet all of these: "gpus>=1", "partition=a,b", "state!=failed"'
+    )
+    window: Length | None = setting(
+        None, 'Take the jobs of so long a time, like "7d"; the seed draws its start', "s", gt=0
     )
     first: int | None = setting(None, "Take only so many jobs, the earliest", ge=1)
     load: float = setting(1.0, "Jobs arrive so many times as fast", "×", ge=1e-3, le=1e6)
@@ -130,6 +140,14 @@ class TraceParams(Section):
                     f"{excerpt(field)} cannot be left out; {suggest(field, IGNORABLE)}"
                 )
         return fields
+
+    @field_validator("keep")
+    @classmethod
+    def _plain_names(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if not re.fullmatch(r'\w[^,"\r\n]*', name):
+                raise ValueError(f"{excerpt(name)} cannot head a column of jobs.csv; rename it")
+        return list(dict.fromkeys(names))
 
     @field_validator("time_zone")
     @classmethod

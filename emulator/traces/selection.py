@@ -8,10 +8,11 @@ from typing import Any
 from emulator.config.schema import Params
 from emulator.protocol import Fields
 from emulator.support.errors import excerpt, suggest
-from emulator.support.units import parse_duration
+from emulator.support.units import duration, parse_duration
 from emulator.traces.log import ID, LABELS, LINE, OPTIONAL, REQUEST, SUBMIT, Entry, JobLog
 from emulator.traces.params import LABEL_FIELDS, TraceParams
 from emulator.traces.times import Dates
+from emulator.traces.windows import window_start
 
 _CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -32,11 +33,31 @@ def select(log: JobLog, origin: float, params: Params) -> float:
         _keep(log, "submitted from trace.end on", lambda entry: entry[SUBMIT] < end)
     for condition in settings.where:
         _keep(log, f"fails {condition}", _test(condition, log, params))
+    begin = origin if start is None else max(origin, start)
+    if settings.window and log.entries:
+        begin = _draw_window(log, settings.window, params)
+        log.window = (begin - origin, begin - origin + settings.window)
     if settings.first:
         for entry in log.entries[settings.first :]:
             log.drop("beyond trace.first", entry[LINE])
         del log.entries[settings.first :]
-    return origin if start is None else max(origin, start)
+    return begin
+
+
+def _draw_window(log: JobLog, length: float, params: Params) -> float:
+    submits = [entry[SUBMIT] for entry in log.entries]
+    if length > (span := submits[-1] - submits[0]):
+        raise params.error(
+            "trace.window",
+            f"a window of {duration(length)} is longer than {log.path}, whose jobs arrive over"
+            f" {duration(span)}",
+        )
+    # Consecutive seeds take the files of a set in turn, and then each file's next window.
+    turn = (params.seed - 1) // len(params.workload.traces or [log.path])
+    start = window_start(submits, length, params.seed, turn)
+    log.before_window = log.entries
+    _keep(log, "outside trace.window", lambda entry: start <= entry[SUBMIT] < start + length)
+    return start
 
 
 def _keep(log: JobLog, reason: str, wanted: Callable[[Entry], bool]) -> None:

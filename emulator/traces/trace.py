@@ -16,6 +16,7 @@ from emulator.support.data import Data
 from emulator.support.errors import InputError
 from emulator.support.units import duration, plural
 from emulator.traces import dependencies
+from emulator.traces.kept import attach_kept
 from emulator.traces.log import (
     DURATION,
     LABELS,
@@ -50,8 +51,10 @@ class Trace:
     partitions: frozenset[str]
     longest: float = 0.0
 
-    def jobs(self, load: float | None = None) -> Iterator[JobSpec]:
-        jobs = specs(self.log.entries, self.origin, load or self.settings.load)
+    def jobs(self, load: float | None = None, *, whole: bool = False) -> Iterator[JobSpec]:
+        """With `whole`, also those that lie outside `trace.window`."""
+        entries = self.log.before_window if whole and self.log.window else self.log.entries
+        jobs = specs(entries, self.origin, load or self.settings.load)
         return map(self._edited, jobs) if self.ignored or self.settings.tenant else jobs
 
     def _edited(self, spec: JobSpec) -> JobSpec:
@@ -93,8 +96,9 @@ class Trace:
             self.fields,
             trace_hash=digest.hexdigest(),
             notes=self.notes(),
-            unscaled=lambda: self.jobs(1.0),
+            unscaled=lambda: self.jobs(1.0, whole=True),
             capacity=self.log.capacity,
+            window=self.log.window,
         )
 
 
@@ -107,6 +111,8 @@ def open_trace(path: Path, params: Params) -> Trace:
     finally:
         if collecting:
             gc.enable()
+    if settings.keep:
+        attach_kept(log, params)
     log.make_ids_distinct()
     if log.linked:
         dependencies.link(log)

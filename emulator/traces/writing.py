@@ -12,6 +12,7 @@ from emulator.protocol import JobSpec
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
 from emulator.traces.formats.project import COMMON, kind_columns
+from emulator.traces.params import TraceParams
 
 Jobs = Callable[[], Iterator[JobSpec]]
 _PREFIXES = {"tenant": "t", "user": "u", "partition": "p", "service": "s"}
@@ -29,14 +30,15 @@ def write_csv(jobs: Jobs, file: TextIO, params: Params) -> list[str]:
             raise InputError(f"{name} jobs cannot be written, as their kind registers no columns")
         own = (*kinds[name].required, *(c for c in kinds[name].optional if c in present))
         columns += own
-        left_out |= present - {*own, *COMMON}
+        left_out |= present - {*own, *COMMON, "kept"}
     columns += [c for c in COMMON[3:] if any(c in present for present in fields.values())]
-    columns = list(dict.fromkeys(columns))
+    kept = params.section(TraceParams).keep if any("kept" in f for f in fields.values()) else []
+    columns = list(dict.fromkeys([*columns, *kept]))
     blanks = {name: kinds[name].defaults for name in fields}
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(columns)
     for spec in jobs():
-        blank = blanks[spec["kind"]]
+        blank = {**blanks[spec["kind"]], **spec.get("kept", {})}
         writer.writerow([_cell(spec.get(column, blank.get(column))) for column in columns])
     return sorted(left_out)
 

@@ -34,6 +34,7 @@ def runs():
     yield emulate([rigid("a", 0, 0.5, 9, recorded_start=0), rigid("b", 1, 1, 9, after=["a"])])
     yield emulate([rigid("a", 0, 1, 9, limit=5)])
     yield emulate([rigid("a", 0, 2, 9, preferred="node")], {"topology.wait": 5})
+    yield emulate([rigid("a", 0, 1, 9, deadline=5, kept={})], {"measure.warm_up": 0})
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ def input_files(tables: Data, declared: Iterable[Path] = ()) -> list[Path]:
 
 def named_paths(tables: Data) -> Iterator[tuple[str, Path]]:
     for key, value in flatten(tables, lists=True).items():
+        if key == "workload.traces":  # A run reads only the one in `workload.trace`.
+            continue
         for text in value if isinstance(value, list) else [value]:
             if isinstance(text, str) and os.path.isabs(text):
                 yield key, Path(text)

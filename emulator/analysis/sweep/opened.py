@@ -31,7 +31,7 @@ def users_files(files: Iterable[Path]) -> list[Path]:
     """Those that exist and belong neither to Python, nor to a library, nor to the system."""
     package = Path(__file__).parents[2]
     libraries = [*site.getsitepackages(), site.getusersitepackages(), Path(os.__file__).parent]
-    others = [package, *libraries, *_SYSTEM]
+    others: list[str | Path] = [package, *libraries, *_SYSTEM]
     return [
         file
         for file in dict.fromkeys(files)

@@ -45,7 +45,7 @@ def generate(settings: Settings, params: Params) -> Workload:
         lambda: _jobs(settings, params.seed),
         settings.jobs,
         ("rigid",),
-        frozenset([FRACTIONS] if _draws_fractions(settings.gpus) else []),
+        frozenset(["duration", *[FRACTIONS] * _draws_fractions(settings.gpus)]),
         arrival=settings.arrival,
         distribution=settings.duration.model_dump()["dist"],
     )

@@ -9,6 +9,7 @@ def register(registry: Registry) -> None:
     registry.policies.add("sjf", f"{__name__}.simple:ShortestJobFirst")
     registry.policies.add("srtf", f"{__name__}.simple:ShortestRemainingTimeFirst")
     registry.policies.add("las", f"{__name__}.simple:LeastAttainedService")
+    registry.policies.add("edf", f"{__name__}.deadlines:EarliestDeadlineFirst")
     registry.policies.add("drf", f"{__name__}.fairness:DominantResourceFairness")
     registry.policies.add("fair-share", f"{__name__}.fairness:FairShare")
     registry.policies.add("priority", f"{__name__}.simple:Priority")

@@ -23,6 +23,7 @@ _RFOLD = Layout(
 )
 _ELASTICFLOW = Layout(
     {"id": "job_id", "submit": "submit_time", "duration": "duration", "gpus": "num_gpu"}
+    | {"due": "ddl"}
 )
 
 PHILLY_CSV = _POLLUX.format("philly-csv", "timestamp", "duration", "num_gpus")

@@ -1,0 +1,1 @@
+from emulator.engine.job cimport Job
