@@ -1,8 +1,11 @@
 """A run's summary in a few lines."""
 
+import textwrap
 from collections.abc import Callable, Iterator
 
+from emulator.analysis.tables import printable
 from emulator.engine.lifecycle import NOT_COMPLETED
+from emulator.slurm.trust import far_from_history
 from emulator.support.data import Data
 from emulator.support.units import duration, plural
 
@@ -16,6 +19,8 @@ def closing_lines(summary: Data) -> list[str]:
     lines = [f"{outcome}: {', '.join(counts)}"]
     figures = (*_job_figures(summary), *_cluster_figures(summary))
     lines += [f"  {label:<12} {text}" for label, text in figures]
+    for sentence in far_from_history(summary):
+        lines += textwrap.wrap(printable(sentence), 98, initial_indent="  ", subsequent_indent="  ")
     if summary["oracle"]:
         lines.append("  The policy was an oracle: it read what no real scheduler knows.")
     if summary["refused"]:
@@ -33,10 +38,13 @@ def _job_figures(summary: Data) -> Iterator[tuple[str, str]]:
         return
     yield "JCT", _spread(summary, "jct")
     yield "wait", _spread(summary, "wait")
+    if summary.get("avg_first_wait") is not None:
+        yield "first wait", _spread(summary, "first_wait")
     if (history := summary.get("recorded")) and history["jobs"]:
-        error = duration(history["mean_absolute_error"]["wait"])
         yield "real wait", _spread(history, "wait")
-        yield "error", f"a job's wait is off by {error} on average"
+        if not summary.get("site", {}).get("what_if"):  # a what-if is meant to differ
+            error = duration(history["mean_absolute_error"]["wait"])
+            yield "error", f"a job's wait is off by {error} on average"
     for kind, own in summary["by_kind"].items():
         if own["completed"] and len(summary["by_kind"]) > 1:
             yield kind, f"JCT {_spread(own, 'jct')}"

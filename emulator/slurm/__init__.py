@@ -6,4 +6,5 @@ from emulator.plugins import Registry
 def register(registry: Registry) -> None:
     registry.formats.add("sacct", f"{__name__}.sacct:SACCT")
     registry.formats.add("sacct-json", f"{__name__}.sacct_json:SACCT_JSON")
+    registry.services.add("site_waits", f"{__name__}.waits:SiteWaits")
     registry.tables.add("slurm", f"{__name__}.params:SlurmParams")

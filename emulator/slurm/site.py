@@ -34,6 +34,8 @@ class SiteNode:
     weight: int = 1
     in_service: bool = True
     """False if the configuration has it down, drained or in the future."""
+    shards: int = 0
+    """Into how many shards its GPUs are cut, in all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -254,6 +256,8 @@ class Site:
     usage: tuple[UsageSnapshot, ...] = ()
     boot_time: float | None = None
     """When the controller started, from which priorities are recalculated."""
+    window_start: float | None = None
+    """From when the export has jobs. It has earlier ones only if they were still there then."""
 
     def to_data(self) -> Data:
         data: Data = _adapter().dump_python(self, mode="json")

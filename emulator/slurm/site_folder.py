@@ -10,7 +10,7 @@ from emulator.slurm.files.accounts import associations_of, qos_of
 from emulator.slurm.files.changes import Change, apply_changes, changes_in
 from emulator.slurm.files.folder import SiteFolder
 from emulator.slurm.files.nodes import NodeNames, read_nodes
-from emulator.slurm.files.outages import outages_of, reservations_of
+from emulator.slurm.files.outages import outages_of, reservations_of, window_start
 from emulator.slurm.files.partitions import default_partition, read_partitions
 from emulator.slurm.files.settings import Findings
 from emulator.slurm.files.tables import date_of
@@ -115,6 +115,7 @@ def _site(files: SiteFolder, changes: list[Change], findings: Findings) -> Site:
         outages=tuple(outages_of(files.events(), nodes, dates)),
         usage=tuple(files.shares.snapshots),
         boot_time=date_of(boot_time, dates) if boot_time else None,
+        window_start=window_start(files.listing("export.txt"), dates),
     )
     note_unread(conf, accounts, findings)
     return site

@@ -13,6 +13,7 @@ from emulator.slurm.files.tables import read_rows, required
 from emulator.slurm.site import ROOT, Association, Limits, Qos
 from emulator.support.errors import InputError, excerpt
 from emulator.support.text import read_text
+from emulator.traces.table import name_set
 
 _ENTRY = re.compile(
     r"""(cluster|parent|account|user|qos)\s*-\s*('[^']*'|"[^"]*"|[^:'"]+)""", re.IGNORECASE
@@ -22,7 +23,9 @@ _OPTION = re.compile(
     r"""\s*:\s*(\w+)\s*[-+]?=\s*('.*?'(?=:|$)|"[^"]*"|(?:gres/[\w-]+:|[^:]|:(?=\d))*)"""
 )
 _SHARES_OF_PARENT = ("parent", "2147483647")
-_QOS_FLAGS = ("overpartqos", "denyonlimit")
+_QOS_FLAGS = name_set(
+    "overpartqos denyonlimit partitiontimelimit partitionmaxnodes partitionminnodes noreserve"
+)
 
 
 @dataclass

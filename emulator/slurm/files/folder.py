@@ -5,7 +5,7 @@ from pathlib import Path
 
 from emulator.slurm.files.accounts import Accounts, read_dump, read_qos_rows
 from emulator.slurm.files.conf import ConfReader, has_text, read_conf
-from emulator.slurm.files.outages import read_scontrol_config, read_scontrol_reservations
+from emulator.slurm.files.outages import read_listing, read_scontrol_reservations
 from emulator.slurm.files.settings import Settings
 from emulator.slurm.files.shares import Shares, read_shares
 from emulator.slurm.files.tables import of_cluster, read_rows
@@ -51,8 +51,11 @@ class SiteFolder:
 
     @cached_property
     def running_config(self) -> Settings:
-        path = self._open("scontrol-config.txt")
-        return read_scontrol_config(path) if path else Settings()
+        return self.listing("scontrol-config.txt")
+
+    def listing(self, name: str) -> Settings:
+        path = self._open(name)
+        return read_listing(path) if path else Settings()
 
     @cached_property
     def shares(self) -> Shares:
@@ -119,7 +122,7 @@ class SiteFolder:
         return of_cluster(rows, self._cluster_name)
 
     def missing(self, site: Site) -> dict[str, str]:
-        """Each file that would have mattered, with what is assumed in its place."""
+        """Each file that would have mattered, the most telling first, with what is assumed."""
         multifactor = site.priorities.multifactor
         fair_share = multifactor and site.priorities.weight_fairshare > 0
         uses_qos = site.preemption.by == "qos" or (multifactor and site.priorities.weight_qos > 0)
@@ -128,12 +131,12 @@ class SiteFolder:
             missing[ACCOUNTS] = "all accounts and users have equal shares and no limits"
         if not site.qos and (uses_qos or site.enforces_limits):
             missing["qos.psv"] = "no QOS has a priority or a limit, or preempts another"
-        if not site.usage and fair_share:
-            missing["sshare.txt"] = "fair share starts with no usage"
         if not (self._site / "events.psv").exists():
             missing["events.psv"] = "no node is drained or down"
         if not (site.reservations or (self._site / "reservations.psv").exists()):
             missing["reservations.psv"] = "no node is reserved"
+        if not site.usage and fair_share:
+            missing["sshare.txt"] = "fair share starts with no usage"
         if site.boot_time is None and multifactor:
             missing["scontrol-config.txt"] = "it is unknown at which moments priorities change"
         return missing

@@ -47,7 +47,7 @@ def _node(settings: Settings, line: Setting, findings: Findings) -> SiteNode:
     cpus_per_core = 1 if cpus == cores else threads
     cpus -= settings.whole("CoreSpecCount") * cpus_per_core
     memory = settings.whole("RealMemory", 1, "m") - settings.whole("MemSpecLimit", 0, "m")
-    gpus = _gpus(settings, findings)
+    gpus, shards = _gpus_and_shards(settings, findings)
     if cpus < 1 or memory < 0:
         raise line.error("withholds from jobs more than it has")
     if max(cpus, sum(gpus.values())) > _MOST_OF_EACH or memory > _MOST_MEMORY:
@@ -61,24 +61,27 @@ def _node(settings: Settings, line: Setting, findings: Findings) -> SiteNode:
         settings.names("Features"),
         settings.whole("Weight", 1),
         in_service=not _OUT_OF_SERVICE.match(settings.text("State")),
+        shards=shards,
     )
 
 
-def _gpus(settings: Settings, findings: Findings) -> dict[str, int]:
-    gpus = Counter[str]()
+def _gpus_and_shards(settings: Settings, findings: Findings) -> tuple[dict[str, int], int]:
+    gpus, shards = Counter[str](), 0
     if (pair := settings.get("Gres")) is None:
-        return {}
+        return {}, 0
     # What scontrol prints, and people paste, has each GPU's sockets in brackets.
     text = re.sub(r"\([^()]*\)|:no_consume", "", pair.value.lower())
     for entry in text.replace(",", " ").split():
         if not (match := _GRES.fullmatch(entry)):
             raise pair.error("should be like gpu:4 or gpu:a100:4")
+        count = Settings([pair._replace(value=match[3] or "1")]).whole("Gres")
         if match[1] == "gpu":
-            count = Settings([pair._replace(value=match[3] or "1")]).whole("Gres")
             gpus[match[2] or ""] += count
+        elif match[1] == "shard":
+            shards += count
         else:
             findings.leave_out(pair, f"Gres={match[1]}")
-    return dict(+gpus)
+    return dict(+gpus), shards
 
 
 def _add_gpu_types(nodes: dict[str, SiteNode], gres: Iterable[Settings]) -> None:

@@ -1,4 +1,4 @@
-"""When nodes were reserved, drained or down, and when the controller started."""
+"""When nodes were reserved, drained or down, and other dates of the site."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,13 +24,15 @@ _PLAIN_FLAGS = frozenset(
 )
 _RECURRING = frozenset(("HOURLY", "DAILY", "WEEKDAY", "WEEKEND", "WEEKLY"))
 """The database has a row for each time that such a reservation came round."""
+_BEFORE_NOW = re.compile(r"now-([0-9]{1,9})(?:([smhdw])[a-z]*)?")
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _NO_NODES = ("", "(null)", "none")
 _TAKES_NO_JOBS = re.compile(r"(?<!_)down|drain|drng|fail|futu?r|boot", re.IGNORECASE)
 _DOWN = re.compile(r"(?<!_)down", re.IGNORECASE)
 
 
-def read_scontrol_config(path: Path) -> Settings:
-    """What `scontrol show config` prints."""
+def read_listing(path: Path) -> Settings:
+    """Lines of `Key = Value`, as `scontrol show config` prints them."""
     lines = enumerate(read_text(path, MOST_BYTES).split("\n"), 1)
     pairs = ((number, *line.partition("=")) for number, line in lines)
     return Settings(
@@ -38,6 +40,16 @@ def read_scontrol_config(path: Path) -> Settings:
         for number, key, equals, value in pairs
         if equals
     )
+
+
+def window_start(export: Settings, dates: Dates) -> float | None:
+    """From the `export.txt` that the export script writes."""
+    if (since := export.get("Since")) is None:
+        return None
+    if match := _BEFORE_NOW.fullmatch(since.value):
+        back = int(match[1]) * _UNITS[match[2] or "s"]
+        return date_of(required(export, "Exported"), dates) - back
+    return date_of(since, dates)
 
 
 def read_scontrol_reservations(path: Path) -> list[Settings]:

@@ -11,7 +11,7 @@ from emulator.support.errors import InputError, suggest
 from emulator.traces.table import name_set
 
 _SCHEDULING = re.compile(
-    "sched(?!ulerport|ulerauth|ulerrootfilter)|select|prio|preempt|fairshare|bf_|def(mem|cpu)|maxmem"
+    "sched(?!uler(port|auth|rootfilter|timeslice))|select|prio|preempt|fairshare|bf_|def(mem|cpu)|maxmem"
     "|jobsubmitplugins|clifilterplugins|topology|licenses|suspend(time|program)$|overtimelimit"
     "|completewait|resvoverrun|dependencyparameters|burstbuffertype|federationparameters|mcsplugin"
     "|nodefeaturesplugins"
