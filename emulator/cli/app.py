@@ -21,6 +21,7 @@ COMMANDS = (
     "compare",
     "sweep",
     "trace",
+    "slurm",
     "train",
     "params",
 )

@@ -202,6 +202,7 @@ def read_trace(path: Path, params: Params) -> Workload:
     if len(partitions := trace.partitions) > 1 and log.format.startswith("sacct"):
         log.note(
             f"the jobs of its {len(partitions)} partitions share all nodes here; to replay one"
-            f" alone, set trace.where=partition={min(partitions)}"
+            f" alone, set trace.where=partition={min(partitions)}; to replay them as Slurm ran"
+            " them, export the site with `emulator slurm script` and set slurm.site"
         )
     return trace.workload()
