@@ -9,6 +9,7 @@ from emulator.policies.elastic.search import Cluster, best_allocation
 from emulator.policies.headway.applications import Applications
 from emulator.policies.headway.marginal_value import Floats, Outlook, after_restart, marginal_values
 from emulator.policies.headway.options import HeadwayOptions
+from emulator.policies.headway.uplinks import Uplinks
 from emulator.support.data import Data
 
 
@@ -35,9 +36,11 @@ class ElasticSharing:
         cluster_gpus = sum(capacity)
         node_gpus = view.ledger.pools["gpu"].top
         tables, outlooks = [], []
+        uplinks = Uplinks(view, view.topology, jobs) if view.topology else None
         for job, row in zip(jobs, rows, strict=True):
             most = max(self._applications.most_gpus(job, options.max_job_gpus), sum(row.values()))
             table = self._applications.speeds(job, most, max([node_gpus, *row.values()]))
+            table = uplinks.discounted(job, table) if uplinks else table
             fastest = table.max(axis=0)
             (sizes,) = fastest.nonzero()
             tables.append(table)
@@ -52,6 +55,7 @@ class ElasticSharing:
             moved = table
             if held:
                 speed = table[int(len(row) > 1), held]
+                speed *= uplinks.present_speed(job) if uplinks else 1.0
                 delays = _delays(job, held, table.shape[1])
                 moved = after_restart(table, left, delays, options.horizon)
                 waiting = _delay_left(job, view.now)
@@ -68,7 +72,7 @@ class ElasticSharing:
         for job, row in zip(jobs, rows, strict=True):
             if row and changes[job] == row:
                 plan.keep(job)
-        place_rows(plan, changes)
+        place_rows(plan, uplinks.rearranged(plan, changes) if uplinks else changes)
         tune_batches(plan, jobs)
 
 
