@@ -42,6 +42,7 @@ BUILT_IN = (
     "emulator.policies.headway",
     "emulator.policies.redundant",
     "emulator.policies.shared",
+    "emulator.bridges",
 )
 
 

@@ -82,7 +82,9 @@ class Scheduler(Component):
         """Let the policy decide a round whose outcome, `allocate`, is settled already."""
         assert self.view is not None
         self.hear(t, schedule)
+        self.policy.rehearsing = True
         self.consult()
+        self.policy.rehearsing = False
         self.view.propose(allocate)
 
     def adopt(self, view: View) -> None:
@@ -125,6 +127,8 @@ class Scheduler(Component):
             decision = self.policy.decide(self.view)
         except (Exception, SystemExit) as error:
             doing = f"the policy {self._label} at {self.view.now:g} s"
+            if isinstance(error, PolicyError):  # worded for the user, so it needs no traceback
+                raise PolicyError(f"{doing} failed: {error}") from None
             raise PolicyError(failure_text(doing, error)) from None
         return self.answer(decision, perf_counter() - began)
 

@@ -60,6 +60,8 @@ class Policy(ABC):
     """Derived from the run's seed, for any random generator of its own."""
     random: Random
     """Seeded from the run's seed, and saved in snapshots."""
+    rehearsing: bool = False
+    """True while a resumed run asks it a past round again, whose decision the journal gives."""
 
     def input_files(self) -> Iterable[str | Path]:
         """The files that it will read, beside those that `FilePath` options name.

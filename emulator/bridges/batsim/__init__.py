@@ -1,0 +1,1 @@
+"""Schedulers that were written for Batsim 4, with the bridge in the place of Batsim."""

@@ -1,0 +1,1 @@
+"""The real kube-scheduler, on a Kubernetes API that the bridge serves."""
