@@ -12,7 +12,7 @@ from emulator.support.errors import excerpt
 
 MOST_NODES = 1_000_000
 _MOST_CAPACITY = 1e9
-_ENGINE_LABELS = frozenset({"power", "pool", "cost", "slowdown"})
+ENGINE_LABELS = frozenset({"power", "pool", "cost", "slowdown"})
 
 
 class Hardware(PowerKeys):
@@ -38,7 +38,7 @@ class Hardware(PowerKeys):
     @field_validator("labels")
     @classmethod
     def _own_labels(cls, labels: dict[str, str] | None) -> dict[str, str] | None:
-        for key in _ENGINE_LABELS.intersection(labels or ()):
+        for key in ENGINE_LABELS.intersection(labels or ()):
             raise ValueError(f"the engine sets the label {key}; choose another key")
         return labels
 

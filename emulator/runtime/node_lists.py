@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from emulator.bridges.kubernetes.node_list import read_kubernetes_nodes
 from emulator.config.cluster import MOST_NODES, NodeGroup
 from emulator.config.schema import Params
 from emulator.runtime.sizing import with_groups
@@ -63,10 +64,12 @@ class NodeList:
     machines: Counter[Machine] = field(default_factory=Counter)
     names: defaultdict[Machine, list[str]] = field(default_factory=lambda: defaultdict(list))
     notes: list[str] = field(default_factory=list)
+    own_groups: list[NodeGroup] = field(default_factory=list)
+    """From a list that says more of a node than a `Machine` holds."""
 
     def groups(self) -> list[NodeGroup]:
         """Like nodes are numbered together, in the order in which each sort first appears."""
-        return [
+        return self.own_groups or [
             NodeGroup(
                 nodes=count,
                 names=self.names[machine] if len(self.names[machine]) == count else None,
@@ -88,8 +91,9 @@ def with_node_list(params: Params) -> Params:
     path = Path(params.cluster.node_list or "")
     if (nodes := read_node_list(path)) is None:
         raise InputError(
-            f"{path}: line 1: this is no node list; give the output of {SINFO}, Alibaba's or"
-            " Philly's list of machines, or a CSV with name,gpu,cpu,mem,gpu_type"
+            f"{path}: line 1: this is no node list; give the output of {SINFO} or of kubectl get"
+            " nodes -o json, Alibaba's or Philly's list of machines, or a CSV with"
+            " name,gpu,cpu,mem,gpu_type"
         )
     notes = [f"the cluster is that of {path.name}: {nodes.describe()}", *nodes.notes]
     return with_groups(params, nodes.groups(), notes)
@@ -98,6 +102,11 @@ def with_node_list(params: Params) -> Params:
 def read_node_list(path: Path) -> NodeList | None:
     """None for a file of no known format."""
     file, nodes = TextFile(path), NodeList()
+    if groups := read_kubernetes_nodes(file, nodes.notes):
+        nodes.own_groups = groups
+        for each in groups:
+            nodes.machines[Machine(each.gpu or 0, each.cpu, each.mem, each.gpu_type)] += each.nodes
+        return nodes
     if (rows := _rows(file, nodes.notes)) is None:
         return None
     seen: dict[str, Machine] = {}

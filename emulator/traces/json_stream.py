@@ -77,15 +77,15 @@ class JsonStream:
         self.members: dict[str, Any] = {}
         """The other members of the outermost object, once the jobs are read."""
 
-    def jobs(self) -> Iterator[tuple[int, Any]]:
-        """Each job with its first line."""
+    def jobs(self, array: str = "jobs") -> Iterator[tuple[int, Any]]:
+        """Each job with its first line, or each element of another array."""
         for kind, _ in self._events:
             if kind == "start_array":
                 yield from self._elements()
             elif kind == "start_map":
                 for _, key in self._until("end_map"):
                     event = next(self._events)
-                    if key.lower() == "jobs" and event[0] == "start_array":
+                    if key.lower() == array and event[0] == "start_array":
                         yield from self._elements()
                     else:
                         self.members[key.lower()] = self._value(event)
