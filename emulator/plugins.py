@@ -38,6 +38,7 @@ BUILT_IN = (
     "emulator.policies.ps",
     "emulator.policies.dl2",
     "emulator.policies.elastic",
+    "emulator.policies.gavel",
     "emulator.policies.colocated",
     "emulator.policies.headway",
     "emulator.policies.redundant",

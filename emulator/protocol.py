@@ -105,6 +105,7 @@ class ConstraintsDescription(TypedDict, total=False):
     max_nodes: int
     min_nodes: int
     gpu_types: list[str]
+    one_gpu_type: bool
     exclusive: bool
     features: list[list[str]]
     partitions: list[str]
@@ -184,6 +185,8 @@ class Entry(TypedDict):
     """What a decision says of one job. A kind may extend it, and names the keys in `entry_keys`."""
 
     placement: Placement
+    gpu_type: NotRequired[str]
+    """Which GPUs it takes on nodes that have several types."""
 
 
 Allocate = dict[str, Entry]

@@ -39,6 +39,7 @@ class Constraints(Mapping[str, object]):
         "min_nodes",
         "node_filter",
         "nodes",
+        "one_gpu_type",
         "partitions",
         "preferred",
         "rooms_suffice",
@@ -49,6 +50,8 @@ class Constraints(Mapping[str, object]):
         self.max_nodes = description.get("max_nodes")
         self.min_nodes = description.get("min_nodes", 1)
         self.gpu_types = frozenset(description.get("gpu_types", ()))
+        self.one_gpu_type = description.get("one_gpu_type", False)
+        """Whether all its GPUs must be of the same one of `gpu_types`."""
         self.exclusive = description.get("exclusive", False)
         """Whether it takes its nodes whole, which the ledger sees to."""
         self.features = tuple(map(frozenset, description.get("features", ())))
@@ -85,6 +88,8 @@ class Constraints(Mapping[str, object]):
 
     def alternatives(self) -> list[ConstraintsDescription]:
         """Narrower constraints to try in turn, where admitted nodes cannot be mixed at will."""
+        if self.one_gpu_type and len(types := self.description["gpu_types"]) > 1:
+            return [{**self.description, "gpu_types": [name]} for name in types]
         names = self.description.get("partitions", ())
         return [{**self.description, "partitions": [name]} for name in names if len(names) > 1]
 
@@ -131,6 +136,10 @@ class Constraints(Mapping[str, object]):
             domains = {n if level == NODE else nodes[n].domains[level] for n, _, _ in placement}
             if len(domains) > 1:
                 return f"it must be within one {level}, and would span {len(domains)}"
+        if self.one_gpu_type:
+            offered = [nodes[node].gpu_types for node, _, _ in placement]
+            if not self.gpu_types.intersection(*offered):
+                return "it holds GPUs of one type at a time"
         return None
 
     def why_no_node(self, nodes: Sequence[Node]) -> str | None:

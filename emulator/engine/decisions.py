@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from emulator.cluster.ledger import Ledger
+from emulator.cluster.mixed_nodes import why_not_on_type
 from emulator.cluster.shape import Placement, Shape, Shares, as_placement
 from emulator.engine.job import Job
 from emulator.engine.lifecycle import CANCELLED, REJECTED
@@ -63,6 +64,8 @@ def _allocate(world: World, allocate: Allocate, ending: Ending | None = None) ->
     reasons: list[Reason] = []
     moves: list[Move] = []
     configured: list[tuple[Job, Entry]] = []
+    types: dict[str, str] = {}
+    mixed = world.ledger.mixed
     for name, entry in allocate.items():
         job = world.jobs.get(name)
         if job is None or job.hold is not None:
@@ -75,15 +78,30 @@ def _allocate(world: World, allocate: Allocate, ending: Ending | None = None) ->
         problem = None
         if moved and placement and not (job.placement and kind.trims(job, placement)):
             problem = _refusal_reason(world.ledger, job.shape, placement)
+        if len(entry) > 1 and "gpu_type" in entry and placement and not problem:
+            types[name] = entry["gpu_type"]
+            problem = why_not_on_type(world.nodes, job.shape, placement, types[name])
         if problem := problem or kind.refusal_reason(job, placement, entry):
             reasons.append(_reason(name, *problem))
             continue
         if len(entry) > 1 and not kind.entry_keys.isdisjoint(entry):
             configured.append((job, entry))
-        if moved and not (job.placement and kind.equivalent(placement, job.placement)):
+        retyped = name in types and mixed and mixed.holds_other(name, placement, types[name])
+        if retyped or (moved and not (job.placement and kind.equivalent(placement, job.placement))):
             moves.append((job, placement))
+    if mixed is None:
+        return reasons or _apply(world, moves, configured, ending)
+    mixed.named = types
+    reasons = reasons or _apply(world, moves, configured, ending)
+    mixed.named = {}
+    return reasons
+
+
+def _apply(
+    world: World, moves: list[Move], configured: list[tuple[Job, Entry]], ending: Ending | None
+) -> list[Reason]:
     releases: list[Move] = [(job, ()) for job in ending] if ending else []
-    if reasons or (reasons := _book(world.ledger, releases + moves)):
+    if reasons := _book(world.ledger, releases + moves):
         return reasons
     if ending:
         _end(world, ending)

@@ -65,7 +65,12 @@ CORRECTIONS = (
     Correction(
         "0.1.0",
         "columns such as cancel, limit, min_nodes and features take effect",
-        lambda setup: not setup.workload.fields.isdisjoint(LATER_FIELDS),
+        lambda setup: not (setup.workload.fields - {"model"}).isdisjoint(LATER_FIELDS),
+    ),
+    Correction(
+        "0.1.0",
+        "an elastic job observes the step times of the type of GPU that it runs on",
+        lambda setup: "elastic" in setup.workload.kinds and bool(setup.params.cluster.gpu_speeds),
     ),
 )
 

@@ -100,6 +100,8 @@ def read_request(row: Row, fields: Mapping[str, str]) -> Request:
             request[name] = "|".join(map("&".join, feature_alternatives(text)))
         elif name == "gpu_types":
             request[name] = "|".join(filter(None, map(str.strip, text.split("|"))))
+        elif name == "model":
+            request[name] = text
         elif name == "exclusive":
             request[name] = row.flag(column)
         elif name in ("tasks", "max_nodes", "min_nodes", "tasks_per_node"):

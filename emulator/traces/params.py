@@ -13,7 +13,7 @@ NETWORK_FIELDS = ("communication", "required", "preferred")
 """They are read only with a `[topology]`."""
 REQUEST_FIELDS = (
     *("gpus", "cpus", "mem", "bw", "tasks", "max_nodes", "gpu_types", "exclusive"),
-    *("min_nodes", "tasks_per_node", "node_gpus", "node_cpus", "node_mem", "features"),
+    *("min_nodes", "tasks_per_node", "node_gpus", "node_cpus", "node_mem", "features", "model"),
     *NETWORK_FIELDS,
 )
 LABEL_FIELDS = ("tenant", "user", "partition", "state")
@@ -31,7 +31,7 @@ FIELDS = (
 )
 """What a column can be mapped to."""
 LATER_FIELDS = (
-    *("cancel", "limit", "min_nodes", "features"),
+    *("cancel", "limit", "min_nodes", "features", "model"),
     *("tasks_per_node", "node_gpus", "node_cpus", "node_mem"),
     *NETWORK_FIELDS,
     *("deadline", "due"),

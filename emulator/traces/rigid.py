@@ -47,6 +47,8 @@ class RigidRequest(TypedDict, total=False):
     """A level of the topology. All its nodes must be in one domain of it."""
     preferred: str
     """The same, until `topology.wait` after its submission."""
+    model: str
+    """What it trains, which may give it a rate for each type of GPU."""
 
 
 class RigidSpec(JobSpec, RigidRequest):

@@ -59,7 +59,8 @@ class Trace:
 
     def _edited(self, spec: JobSpec) -> JobSpec:
         for field in self.ignored:
-            if field != "cpus" or spec.get("gpus"):
+            needed = field == "cpus" and not spec.get("gpus")
+            if not (needed or (field == "model" and spec["kind"] != "rigid")):
                 cast(Data, spec).pop(field, None)
         if self.settings.tenant:
             spec["tenant"] = spec.get(self.settings.tenant, "")

@@ -13,10 +13,10 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
-from emulator.jobs.elastic.goodput import TINY, Floats
+from emulator.jobs.elastic.goodput import TINY, Floats, GoodputModel
+from emulator.support.kernels import kernel
 
 _TERMS, _GAMMA = 7, 6
 _SMOOTHING = 1e-8
@@ -51,7 +51,7 @@ def fit_step_time(steps: Sequence[Sequence[float]]) -> tuple[float, ...]:
     return tuple(fit)
 
 
-@njit(cache=True)
+@kernel(GoodputModel)
 def _minimise(steps: Floats, point: Floats, free: Floats) -> Floats:
     system, trial_system = np.zeros((_TERMS, _TERMS + 1)), np.zeros((_TERMS, _TERMS + 1))
     trial = np.zeros(_TERMS)

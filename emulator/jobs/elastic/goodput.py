@@ -12,10 +12,10 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from emulator.jobs.elastic.batches import Limits
+from emulator.support.kernels import kernel
 
 Floats = NDArray[np.float64]
 
@@ -62,7 +62,7 @@ class GoodputModel:
         return self._best[key]
 
 
-@njit(cache=True)
+@kernel()
 def _best_batch(terms: Floats, spread: bool, gpus: int) -> tuple[float, int, int]:
     gamma, grad_sqr, grad_var = terms[6], terms[7], terms[8]
     initial, largest, min_local, max_local = terms[9], terms[10], terms[11], terms[12]
@@ -95,7 +95,7 @@ def _best_batch(terms: Floats, spread: bool, gpus: int) -> tuple[float, int, int
     return best, best_local, best_passes
 
 
-@njit(cache=True)
+@kernel()
 def _table(terms: Floats, most_gpus: int, node_gpus: int) -> Floats:
     table = np.zeros((2, most_gpus + 1))
     for gpus in range(1, most_gpus + 1):

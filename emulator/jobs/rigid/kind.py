@@ -7,6 +7,7 @@ from emulator.cluster.shape import Shape
 from emulator.engine.job import Job
 from emulator.engine.kind import Kind
 from emulator.engine.world import World
+from emulator.jobs.rigid.models import ModelRates, RigidDeclared
 from emulator.jobs.rigid.shapes import ShapeMaker
 from emulator.support.saved import Saved
 from emulator.traces.rigid import RigidRequest, RigidSpec
@@ -24,13 +25,14 @@ class Rigid(Kind[Job]):
     """A job runs at the speed of its slowest node. Its spec is a `RigidSpec`."""
 
     name = "rigid"
-    saved = Saved(rebuilt="_shapes _maker _gpu_speeds")
+    saved = Saved(rebuilt="_shapes _maker _gpu_speeds _models")
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._shapes: dict[Any, Shape] = {}
         self._maker = ShapeMaker(world.nodes, world.params)
         cluster = world.params.cluster
+        self._models = ModelRates(world)
         self._gpu_speeds = {
             name: cluster.gpu_speed(name) for name in self._maker.gpu_types.values()
         }
@@ -41,8 +43,18 @@ class Rigid(Kind[Job]):
         shape = self._shapes.get(key)
         if shape is None:
             roles, constraints = self._maker.roles(spec), self._maker.constraints(spec)
+            constraints = self._models.narrowed(spec, constraints)
             shape = self._shapes[key] = self.world.shape(roles, constraints)
         return Job(spec, self, shape, spec["duration"])
+
+    def rejection_reason(self, job: Job) -> str | None:
+        spec: Any = job.spec
+        unrated = self._models.rejection_reason(spec) if "model" in spec else None
+        return unrated or self.world.why_unfit(job.shape)
+
+    def declare(self, job: Job) -> RigidDeclared | None:
+        spec: Any = job.spec
+        return self._models.declared(spec) if self._gpu_speeds or "model" in spec else None
 
     def truth(self, job: Job) -> RigidTruth:
         spec, truth = cast(RigidSpec, job.spec), RigidTruth(duration=job.work)
@@ -52,7 +64,9 @@ class Rigid(Kind[Job]):
 
     def run(self, job: Job) -> None:
         world: World = self.world
-        if world.uniform_speed and world.ledger.mixed is None:
+        if "model" in job.spec and (speed := self._models.speed(job)) is not None:
+            rate = speed
+        elif world.uniform_speed and world.ledger.mixed is None:
             rate = 1.0
         else:
             rate = min([self._speed_on(node, job) for node, _, _ in job.placement])

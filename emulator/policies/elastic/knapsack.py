@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from emulator.support.kernels import kernel
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -23,7 +24,7 @@ def choose_sizes(values: Sequence[Sequence[float] | Floats], budget: int) -> lis
     return sizes
 
 
-@njit(cache=True)
+@kernel()
 def best_sizes(values: Floats, budget: int) -> Ints:
     jobs, width = values.shape
     budget = min(budget, jobs * (width - 1))

@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from emulator.policies.elastic.knapsack import Floats, Ints, best_sizes
+from emulator.support.kernels import kernel
 
 _WORK = 2_000_000
 """Pairs of jobs tried in one local search, times nodes: it bounds the time on a large cluster."""
@@ -84,7 +84,7 @@ class _State(NamedTuple):
     job_nodes: int
 
 
-@njit(cache=True)
+@kernel(best_sizes)
 def _search(
     tables: Floats, staying: Floats, present: Ints, capacity: Ints, avoid: int, job_nodes: int
 ) -> Ints:

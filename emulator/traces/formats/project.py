@@ -59,10 +59,11 @@ def read(table: Table, params: Params) -> JobLog:
     known = {*used, *map(column_name, table.settings.keep)}
     if unused := [excerpt(column) for column in table.columns if column and column not in known]:
         log.note(f"ignored the columns {', '.join(unused)}")
+    always = {column for name in readers for column in kinds[name].required}
     if later := [
         c
         for c in LATER_FIELDS
-        if c in used and c in table.columns and c not in table.settings.ignore
+        if c in used - always and c in table.columns and c not in table.settings.ignore
     ]:
         log.note(f"the columns {', '.join(later)} take effect; trace.ignore leaves any out")
     return log
@@ -115,7 +116,9 @@ def _kind(row: Row, kinds: dict[str, Columns], possible: list[str]) -> str:
 
     def evidence(name: str) -> tuple[bool, int]:
         required = [bool(row.text(column)) for column in kinds[name].required]
-        return all(required), sum(required) + sum(bool(row.text(c)) for c in kinds[name].optional)
+        # A rigid job's `model` is no evidence, since other kinds are told by theirs.
+        optional = [column for column in kinds[name].optional if column != "model"]
+        return all(required), sum(required) + sum(bool(row.text(c)) for c in optional)
 
     return max(possible, key=evidence) if len(possible) > 1 else possible[0]
 
