@@ -12,18 +12,29 @@ from emulator.cluster.shape import UNIT, Shape
 from emulator.policies.job_view import JobView
 from emulator.policies.plan import Plan
 
-Amounts = tuple[int, ...]
+Amounts = dict[str, int]
+"""Millionths by resource."""
+
+
+def totals_suffice(shape: Shape) -> bool:
+    """Whether the cluster's totals say as much of it as a `FitFilter` could."""
+    role = next(iter(shape.roles.values()))
+    return shape.plain and [amount for _, amount in role.needs] in ([], [UNIT])
 
 
 @lru_cache(1 << 14)
-def _least_on_a_node(shape: Shape, resources: tuple[str, ...]) -> Amounts | None:
-    """What the job's fullest node must give it. None if the cluster's totals say as much."""
+def least_on_a_node(shape: Shape) -> Amounts:
+    """What the job's fullest node must give it."""
     role = next(iter(shape.roles.values()))
-    if shape.plain and [amount for _, amount in role.needs] in ([], [UNIT]):
-        return None
-    needs = dict(role.needs)
     tasks = shape.constraints.fullest_node_tasks(role.requested)
-    return tuple(needs.get(r, 0) * tasks + shape.node_needs.get(r, 0) for r in resources)
+    if not tasks:
+        return {}
+    least = dict(shape.node_needs)
+    for resource, amount in role.needs:
+        least[resource] = least.get(resource, 0) + amount * tasks
+    if role.gpu_share:
+        least.setdefault("gpu", role.gpu_share)
+    return least
 
 
 class FitFilter:
@@ -39,27 +50,46 @@ class FitFilter:
 
     def admit(self, shape: Shape) -> bool:
         """False only when the shape certainly does not fit."""
-        if (least := _least_on_a_node(shape, self._ledger.resources)) is None:
+        if totals_suffice(shape):
             return True
-        constraints = shape.constraints
+        least = least_on_a_node(shape).items()
+        return any(
+            all(free[resource] >= amount for resource, amount in least)
+            for free in self.largest(shape.constraints)
+        )
+
+    def largest(self, constraints: Constraints) -> list[Amounts]:
+        """What is free on the nodes that they admit, but for those outdone by another in all."""
         if (largest := self._largest.get(constraints.node_filter)) is None:
             largest = self._largest[constraints.node_filter] = self._survey(constraints)
-        for free in largest:  # noqa: SIM110 (faster than any)
-            if all(map(ge, free, least)):
-                return True
-        return False
+        return largest
 
     def _survey(self, constraints: Constraints) -> list[Amounts]:
         ledger = self._ledger
         usable: Iterable[int] = ledger.up
         if constraints.node_filter:
             usable = [node.up and constraints.admits(node) for node in ledger.nodes]
-        frees = zip(*(pool.free for pool in ledger.pools.values()), strict=True)
-        largest: list[Amounts] = []
+        frees = zip(*[self._free(resource) for resource in ledger.resources], strict=True)
+        largest: list[tuple[int, ...]] = []
         for free in sorted(set(compress(frees, usable)), reverse=True):
-            if not any(all(map(ge, other, free)) for other in largest):
+            for other in largest:
+                if all(map(ge, other, free)):
+                    break
+            else:
                 largest.append(free)
-        return largest if ledger.pools else [()]
+        amounts = [dict(zip(ledger.resources, free, strict=True)) for free in largest]
+        return amounts if ledger.pools else [{}]
+
+    def _free(self, resource: str) -> list[int]:
+        """By node. One with no whole GPU free has the largest gap on those that it shares."""
+        ledger = self._ledger
+        free = ledger.pools[resource].free
+        if resource == "gpu" and ledger.devices:
+            free = free[:]
+            for node in ledger.devices:
+                if free[node] < UNIT:
+                    free[node] = max(ledger.gaps(node).values())
+        return free
 
 
 class FilteredPlacer:

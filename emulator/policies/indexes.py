@@ -2,19 +2,20 @@
 
 import heapq
 from bisect import bisect_left, insort
-from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from itertools import takewhile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, ValuesView
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from emulator.cluster.constraints import span
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.shape import Placement, Shape, units
 from emulator.policies.job_view import JobView
+from emulator.policies.lane_index import Entry as Entry
+from emulator.policies.lane_index import LaneIndex
 
 Key = Callable[[JobView], Any]
-Entry = tuple[Any, int, JobView]
-"""A job's key, its submission order, and the job."""
+_job_of = itemgetter(2)
 
 
 AnyKey = TypeVar("AnyKey", bound=Callable[..., Any])
@@ -47,23 +48,43 @@ class Ordering:
     ) -> None:
         self._key, self._lane = key, lane
         self._entries = {job.id: (lane(job), (key(job), job.order, job)) for job in jobs}
-        self.lanes: dict[Hashable, list[Entry]] = {}
+        self.lanes: dict[Any, list[Entry]] = {}
         for name, entry in self._entries.values():
             self.lanes.setdefault(name, []).append(entry)
         for entries in self.lanes.values():
             entries.sort()
+        self._index: LaneIndex | None = None
 
     def add(self, job: JobView) -> None:
         lane, entry = self._entries[job.id] = self._lane(job), (self._key(job), job.order, job)
-        insort(self.lanes.setdefault(lane, []), entry)
+        entries = self.lanes.setdefault(lane, [])
+        insort(entries, entry)
+        if entries[0] is entry:
+            self._note_new_head(lane)
 
     def discard(self, job: JobView) -> None:
         if job.id in self._entries:
             name, entry = self._entries.pop(job.id)
             lane = self.lanes[name]
-            del lane[bisect_left(lane, entry[:2])]
+            position = bisect_left(lane, entry[:2])
+            del lane[position]
             if not lane:
                 del self.lanes[name]
+            if not position:
+                self._note_new_head(name)
+
+    def _note_new_head(self, name: Hashable) -> None:
+        if self._index is not None:
+            self._index.changed.add(name)
+            if self._index.is_sparse():
+                self._index = None
+
+    def walk(self) -> LaneIndex:
+        """Start going through the jobs. Unlike `scan`, that does not look at every lane."""
+        if self._index is None:
+            self._index = LaneIndex(self.lanes)
+        self._index.rewind()
+        return self._index
 
     def __iter__(self) -> Iterator[Entry]:
         lanes = list(self.lanes.values())
@@ -125,12 +146,16 @@ class TenantUse:
         self.held: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.changed: set[str] = set()
         """Tenants whose holdings changed since a policy last cleared this."""
+        self.lowered: set[str] = set()
+        """Likewise, those that gave something up."""
 
     def move(self, job: JobView, previous: Placement) -> None:
         held = self.held[job.tenant]
         held.subtract(amounts(job.shape, previous))
         held.update(amounts(job.shape, job.placement))
         self.changed.add(job.tenant)
+        if previous:
+            self.lowered.add(job.tenant)
 
     def dominant_share(self, held: Counter[str]) -> float:
         """The largest fraction of any of the cluster's resources that `held` makes up."""
@@ -139,31 +164,32 @@ class TenantUse:
         return max(shares, default=0.0)
 
 
-def put_in_order(queue: OrderedDict[str, JobView], strays: Collection[JobView]) -> None:
-    """Sort a queue that is in submission order but for `strays`.
+class MergedQueue(Collection[JobView]):
+    """Jobs in submission order, from those that joined a queue in turn and those that did not."""
 
-    A preempted job belongs near the front and one that was held near the back, so only the jobs
-    between a stray and its nearer end move.
-    """
-    for job in strays:
-        del queue[job.id]
-    middle = (
-        (next(iter(queue.values())).order + next(reversed(queue.values())).order) / 2
-        if queue
-        else 0
-    )
-    front = [job for job in strays if job.order < middle]
-    back = [job for job in strays if job.order >= middle]
-    if front:
-        last = max(job.order for job in front)
-        front += takewhile(lambda job: job.order < last, queue.values())
-    if back:
-        first = min(job.order for job in back)
-        back += takewhile(lambda job: job.order > first, reversed(queue.values()))
-    for jobs, to_back in ((front, False), (back, True)):
-        for job in sorted(jobs, key=lambda job: job.order, reverse=not to_back):
-            queue[job.id] = job
-            queue.move_to_end(job.id, to_back)
+    def __init__(self, in_turn: ValuesView[JobView], strays: list[Entry]) -> None:
+        self._in_turn, self._strays = in_turn, strays
+
+    def __len__(self) -> int:
+        return len(self._in_turn) + len(self._strays)
+
+    def __contains__(self, job: object) -> bool:
+        return job in self._in_turn or job in map(_job_of, self._strays)
+
+    def __iter__(self) -> Iterator[JobView]:
+        in_turn = iter(self._in_turn)
+        following = next(in_turn, None)
+        for _, order, stray in self._strays:
+            while following is not None and following.order < order:
+                yield following
+                following = next(in_turn, None)
+            yield stray
+        if following is not None:
+            yield following
+            yield from in_turn
+
+    def __reversed__(self) -> Iterator[JobView]:
+        return reversed(list(self))
 
 
 def amounts(shape: Shape, placement: Placement) -> dict[str, int]:

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 
 from emulator.cluster.placers import Placer
-from emulator.policies.fit_filter import FilteredPlacer
+from emulator.policies.candidates import Candidates
 from emulator.policies.indexes import Entry, Key, Ordering
 from emulator.policies.indexes import fixed_key as fixed_key
 from emulator.policies.indexes import fixed_while_waiting as fixed_while_waiting
 from emulator.policies.job_view import JobView
+from emulator.policies.lane_index import LaneIndex
 from emulator.policies.plan import Plan
+from emulator.policies.rivals import Rivals, Trend, last_first, next_in_turn, steady
 from emulator.policies.view import View
 
 
@@ -24,12 +26,24 @@ def by_duration(job: JobView) -> float:
     return float(job.truth["duration"])
 
 
+def _remaining_at_zero(job: JobView) -> float:
+    done, at, rate = job.observed["progress"]
+    return float(job.truth["duration"] - done + at * rate)
+
+
+@steady(Trend(_remaining_at_zero, lambda job: -job.observed["progress"][2]))
 @fixed_while_waiting
 def by_remaining_time(job: JobView) -> float:
     """The least time left first. It needs `oracle = True`."""
     return float(job.truth["duration"]) - job.progress
 
 
+def _attained_at_zero(job: JobView) -> float:
+    attained, at, gpus = job.fields["attained"]
+    return float(attained - at * gpus)
+
+
+@steady(Trend(_attained_at_zero, lambda job: job.fields["attained"][2]))
 @fixed_while_waiting
 def by_attained_service(job: JobView) -> float:
     """The fewest GPU-seconds so far first."""
@@ -52,10 +66,15 @@ def start_until_blocked(plan: Plan, jobs: Iterable[JobView], placer: Placer) -> 
 
 def start_skipping(view: View, plan: Plan, key: Key, placer: Placer) -> None:
     """Start waiting jobs in order of `key`, passing over those that do not fit."""
-    filtered = FilteredPlacer(plan, placer)
-    for job in view.waiting_by(key).scan(filtered.may_fit):
+    _fill(view.waiting_by(key), plan, placer)
+
+
+def _fill(waiting: Ordering, plan: Plan, placer: Placer) -> None:
+    walk = waiting.walk()
+    candidates = Candidates(walk, plan, placer)
+    while job := walk.next(candidates.lanes):
         if not plan.placement(job):
-            filtered.place(job)
+            candidates.place(job)
 
 
 def start_preempting(
@@ -72,23 +91,20 @@ def start_preempting(
     waiting = view.waiting_by(key)
     if not waiting.lanes:
         return
-    best = min(lane[0] for lane in waiting.lanes.values())
-    turn = view.slot if turn is None else turn
-    stoppable = [job for job in view.running if not _repaying_restart(job, view.now, turn)]
-    ranked = [(key(job), job.order, job) for job in stoppable]
-    rivals = sorted([entry for entry in ranked if entry > best], reverse=True)
-    starting, stopping = _select(waiting, plan, key, rivals)
+    now, turn = view.now, view.slot if turn is None else turn
+    running = last_first(view, key)
+    rivals = Rivals(entry for entry in running if not _repaying_restart(entry[2], now, turn))
+    starting, stopping = _select(waiting, plan, rivals)
     for job in stopping:
         plan.release(job)
     for job in starting:
         if not plan.place(job, placer):
-            rank = (key(job), job.order)
-            _evict_for(plan, job, placer, [entry[2] for entry in rivals if entry[:2] > rank])
+            _evict_for(plan, (waiting.key_of(job), job.order, job), placer, rivals)
     # Totals ignore how free capacity is split over nodes, so some may be left.
-    for _, _, job in reversed(rivals):
+    for _, _, job in reversed(rivals.seen):
         if not plan.placement(job) and plan.may_fit(job) and not plan.keep(job):
             plan.place(job, placer)
-    start_skipping(view, plan, key, placer)
+    _fill(waiting, plan, placer)
 
 
 def _repaying_restart(job: JobView, now: float, turn: float) -> bool:
@@ -98,50 +114,64 @@ def _repaying_restart(job: JobView, now: float, turn: float) -> bool:
     return bool(now < fields["placed_at"] + 2 * fields["restart_delay"])
 
 
-def _select(
-    waiting: Ordering, plan: Plan, key: Key, rivals: list[Entry]
-) -> tuple[list[JobView], list[JobView]]:
-    """The waiting jobs to start and the running ones to stop. `rivals` come worst first."""
+def _select(waiting: Ordering, plan: Plan, rivals: Rivals) -> tuple[list[JobView], list[JobView]]:
+    """The waiting jobs to start and the running ones to stop."""
     budget = {resource: pool.total - pool.used for resource, pool in plan.ledger.pools.items()}
     if not plan.ledger.all_up():
         budget = {resource: pool.spare for resource, pool in plan.ledger.pools.items()}
-    for _, _, job in rivals:
-        for resource, amount in job.shape.totals.items():
-            budget[resource] += amount
-
-    def affordable(job: JobView) -> bool:
-        for resource, amount in job.shape.totals.items():  # noqa: SIM110 (twice as fast as all)
-            if budget[resource] < amount:
-                return False
-        return True
-
-    def admit(job: JobView) -> bool:
-        if admitted := affordable(job):
-            for resource, amount in job.shape.totals.items():
-                budget[resource] -= amount
-        return admitted
-
-    starting, stopping, unranked = [], [], list(rivals)
-    for job in waiting.scan(affordable):
-        rank = (key(job), job.order)
-        while unranked and unranked[-1][:2] < rank:
-            if not admit(rival := unranked.pop()[2]):
-                stopping.append(rival)
-        if admit(job):
-            starting.append(job)
-    if starting:
-        stopping += [rival for _, _, rival in reversed(unranked) if not admit(rival)]
-    return starting, stopping
+    at_risk = _at_risk(waiting.walk(), dict(budget), rivals)
+    for _, _, rival in at_risk:
+        _credit(budget, rival, 1)
+    starting: list[JobView] = []
+    stopping: list[JobView] = []
+    walk = waiting.walk()
+    affordable = walk.shapes.within(walk.all, budget)
+    while job := next_in_turn(walk, affordable, at_risk):
+        if _covers(budget, job):
+            _credit(budget, job, -1)
+            if not job.placement:
+                starting.append(job)
+        elif job.placement:
+            stopping.append(job)
+        else:
+            affordable = walk.shapes.within(affordable, budget)
+    return starting, stopping if starting else []
 
 
-def _evict_for(plan: Plan, job: JobView, placer: Placer, victims: list[JobView]) -> None:
-    """Stop victims in turn until the job fits, and leave them be if it never does."""
-    stopped = []
-    for victim in victims:
+def _at_risk(walk: LaneIndex, budget: dict[str, int], rivals: Rivals) -> list[Entry]:
+    """The worst rivals, just so many that all jobs ahead of the others could run without them."""
+    count = 0
+    while (head := walk.peek(walk.all)) and (rival := rivals.behind(head, count)):
+        if _covers(budget, head[2]):
+            _credit(budget, head[2], -1)
+            walk.next(walk.all)
+        else:
+            _credit(budget, rival, 1)
+            count += 1
+    return rivals.seen[:count]
+
+
+def _covers(budget: dict[str, int], job: JobView) -> bool:
+    for resource, amount in job.shape.totals.items():  # noqa: SIM110 (twice as fast as all)
+        if budget[resource] < amount:
+            return False
+    return True
+
+
+def _credit(budget: dict[str, int], job: JobView, sign: int) -> None:
+    for resource, amount in job.shape.totals.items():
+        budget[resource] += sign * amount
+
+
+def _evict_for(plan: Plan, entry: Entry, placer: Placer, rivals: Rivals) -> None:
+    """Stop the rivals behind a job in turn until it fits, and leave them be if it never does."""
+    stopped, position = [], 0
+    while victim := rivals.behind(entry, position):
+        position += 1
         if plan.placement(victim):
             plan.release(victim)
             stopped.append(victim)
-            if plan.place(job, placer):
+            if plan.place(entry[2], placer):
                 break
     for victim in reversed(stopped):
         plan.keep(victim)

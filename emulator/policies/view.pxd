@@ -1,6 +1,7 @@
 cimport cython
 
 from emulator.cluster.ledger cimport Ledger
+from emulator.policies.indexes cimport Ordering
 from emulator.policies.job_view cimport JobView
 from emulator.policies.plan cimport Plan
 
@@ -14,7 +15,8 @@ cdef class View:
     cdef public object _proposed, _refused
     cdef bint _jobs_sorted
     cdef object _waiting, _last_order, _tenant_use
-    cdef dict _strays, _shapes, _orderings
+    cdef Ordering _strays
+    cdef dict _shapes, _orderings
     cdef list _node_descriptions
     cdef Plan _plan
 

@@ -8,7 +8,7 @@ from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import Placement, Shape, as_placement
 from emulator.cluster.tree import Tree
-from emulator.policies.indexes import Key, Ordering, TenantUse, fixed_key, is_fixed, put_in_order
+from emulator.policies.indexes import Key, MergedQueue, Ordering, TenantUse, fixed_key, is_fixed
 from emulator.policies.job_view import JobView
 from emulator.policies.plan import Plan
 from emulator.protocol import (
@@ -74,8 +74,8 @@ class View:
         self._jobs_sorted = True
         # A plain dict is slow to iterate after many removals from its front.
         self._waiting: OrderedDict[str, JobView] = OrderedDict()
-        self._strays: dict[str, JobView] = {}
-        """The waiting jobs that joined the queue out of turn."""
+        self._strays = Ordering(_submission, _one_lane)
+        """The waiting jobs that joined the queue out of turn, which are not in `_waiting`."""
         self._last_order = -1
         self._shapes: dict[int, Shape] = {}
         self._node_descriptions: list[NodeDescription] = list(welcome["nodes"])
@@ -110,9 +110,8 @@ class View:
     @property
     def waiting(self) -> Collection[JobView]:
         """The jobs with no placement, in submission order."""
-        if self._strays:
-            put_in_order(self._waiting, self._strays.values())
-            self._strays = {}
+        if self._strays.lanes:
+            return MergedQueue(self._waiting.values(), self._strays.lanes[None])
         return self._waiting.values()
 
     @property
@@ -141,11 +140,28 @@ class View:
 
         They are sorted on each call, unless the key is marked `fixed_key` or `fixed_while_waiting`.
         """
-        return self._ordering(key, _by_shape_and_tenant if per_tenant else _by_shape, False)
+        return self.ordering(key, _by_shape_and_tenant if per_tenant else _by_shape, False)
 
     def running_by(self, key: Key) -> Ordering:
         """The running jobs by `key`. They are sorted on each call, unless it is a `fixed_key`."""
-        return self._ordering(key, _one_lane, True)
+        return self.ordering(key, _one_lane, True)
+
+    def ordering(self, key: Key, lane: Callable[[JobView], Hashable], running: bool) -> Ordering:
+        """The waiting or the running jobs by `key`. Those with the same `lane` share a lane."""
+        ordering = self._orderings.get((key, lane, running))
+        if ordering is None:
+            jobs = [job for job in self._jobs.values() if running == bool(job.placement)]
+            ordering = Ordering(key, lane, jobs)
+            if is_fixed(key, running):
+                # Drop the oldest ordering, in case a policy makes a new key in every round.
+                if len(self._orderings) == _MOST_ORDERINGS:
+                    del self._orderings[next(iter(self._orderings))]
+                self._orderings[key, lane, running] = ordering
+        return ordering
+
+    def reorder(self, job: JobView) -> None:
+        """Tell the orderings that the policy itself has changed the job's value of a fixed key."""
+        self._reorder(job, True)
 
     @property
     def tenant_use(self) -> TenantUse:
@@ -266,11 +282,12 @@ class View:
 
     def _admit(self, fields: JobDescription) -> JobView:
         job = JobView(self, fields, self._shapes.get(fields["shape"]) or self._shape(fields))
-        self._jobs[job.id] = self._waiting[job.id] = job
+        self._jobs[job.id] = job
         if job.order < self._last_order:
-            self._jobs_sorted, self._strays[job.id] = False, job
+            self._jobs_sorted = False
+            self._strays.add(job)
         else:
-            self._last_order = job.order
+            self._last_order, self._waiting[job.id] = job.order, job
         if placement := job.fields.pop("placement"):
             self._move(job, as_placement(placement))
         elif self._orderings:
@@ -299,11 +316,9 @@ class View:
         previous, job.placement = job.placement, placement or ()
         if placement == ():
             if previous:
-                self._waiting[job.id] = self._strays[job.id] = job
-        elif not previous:
-            del self._waiting[job.id]
-            if self._strays:
-                self._strays.pop(job.id, None)
+                self._strays.add(job)
+        elif not previous and self._waiting.pop(job.id, None) is None:
+            self._strays.discard(job)
         if self._orderings:
             self._reorder(job, placement is not None)
         if self._tenant_use:
@@ -314,18 +329,6 @@ class View:
             ordering.discard(job)
             if active and running == bool(job.placement):
                 ordering.add(job)
-
-    def _ordering(self, key: Key, lane: Callable[[JobView], Hashable], running: bool) -> Ordering:
-        ordering = self._orderings.get((key, lane, running))
-        if ordering is None:
-            jobs = [job for job in self._jobs.values() if running == bool(job.placement)]
-            ordering = Ordering(key, lane, jobs)
-            if is_fixed(key, running):
-                # Drop the oldest ordering, in case a policy makes a new key in every round.
-                if len(self._orderings) == _MOST_ORDERINGS:
-                    del self._orderings[next(iter(self._orderings))]
-                self._orderings[key, lane, running] = ordering
-        return ordering
 
 
 def _whole(node: NodeDescription) -> NodeDescription:

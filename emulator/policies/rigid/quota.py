@@ -28,8 +28,17 @@ class Claims:
             return units(quota) - self._held[job.tenant][resource] - self._changes[job.tenant]
         return math.nan
 
+    def entitles(self, job: JobView) -> bool:
+        """A tenant that began the round above its quota gains nothing by losing a job in it."""
+        change = self._changes[job.tenant]
+        return 0 < self.size(job) <= self.headroom(job) + min(change, 0)
+
     def count(self, job: JobView, sign: int) -> None:
         self._changes[job.tenant] += sign * self.size(job)
+
+
+def _has_quota(job: JobView) -> bool:
+    return "quota" in job.fields
 
 
 class Quota(RigidPolicy):
@@ -39,21 +48,25 @@ class Quota(RigidPolicy):
     observe = False
 
     def decide(self, view: View) -> Decision:
-        plan, claims = view.plan(), Claims(view)
-        hopeless: set[int] = set()
-
-        def entitled(job: JobView) -> bool:
-            return job.shape.id not in hopeless and 0 < claims.size(job) <= claims.headroom(job)
-
-        for job in view.waiting_by(by_submission, per_tenant=True).scan(entitled):
-            if plan.place(job, self.placer) or self._reclaim(view, plan, claims, job):
-                claims.count(job, 1)
-            else:
-                hopeless.add(job.shape.id)
+        plan = view.plan()
+        self._start_entitled(view, plan)
         for job in [job for job, placement in plan.booked.items() if not placement]:
             plan.place(job, self.placer)  # there may be room for it elsewhere
         start_skipping(view, plan, by_submission, self.placer)
         return plan.decision()
+
+    def _start_entitled(self, view: View, plan: Plan) -> None:
+        claims, walk = Claims(view), view.waiting_by(by_submission, per_tenant=True).walk()
+        lanes = walk.all & walk.groups(_has_quota).of(True)
+        while head := walk.peek(lanes):
+            _, _, job, lane = head
+            walk.next(lanes)
+            if not claims.entitles(job):
+                lanes ^= 1 << lane
+            elif plan.place(job, self.placer) or self._reclaim(view, plan, claims, job):
+                claims.count(job, 1)
+            else:
+                lanes ^= walk.shapes.no_smaller(lanes, job.shape)
 
     def _reclaim(self, view: View, plan: Plan, claims: Claims, job: JobView) -> bool:
         """Stop borrowers, the latest first, until the job fits. Leave them be if it never does."""

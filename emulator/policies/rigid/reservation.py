@@ -10,6 +10,7 @@ from emulator.cluster.shape import UNIT, Placement
 from emulator.policies import JobView, Plan
 from emulator.policies.fit_filter import FitFilter
 from emulator.policies.indexes import amounts
+from emulator.policies.shape_index import ShapeIndex
 
 Ends = Iterable[tuple[float, int, JobView]]
 """The placed jobs in order of their expected ends."""
@@ -49,9 +50,9 @@ class ByTotal:
         capacity = self._plan.ledger.pools[self._resource].capacity
         return sum(capacity[node] for node in {node for node, _, _ in placement})
 
-    def spares(self, job: JobView) -> bool:
-        """A quick test, false only when the job would certainly delay the reservation."""
-        return self._spare >= job.shape.totals.get(self._resource, 0)
+    def spared(self, shapes: ShapeIndex, among: int) -> int:
+        """These shapes, without those that would certainly delay the reservation."""
+        return shapes.within(among, {self._resource: self._spare})
 
     def start_beside(self, job: JobView, placer: Placer) -> bool:
         """Start a job that will outlast the reserved time, unless that would delay it."""
@@ -108,9 +109,11 @@ class ByNodes:
             self._lasting = len(self._plan.booked), ledger, FitFilter(ledger)
         return self._lasting
 
-    def spares(self, job: JobView) -> bool:
+    def spared(self, shapes: ShapeIndex, among: int) -> int:
+        if not among:
+            return 0
         _, ledger, fit_filter = self._left()
-        return _has_totals(ledger, job) and fit_filter.admit(job.shape)
+        return shapes.admitted(shapes.within_spare(among, ledger), fit_filter)
 
     def start_beside(self, job: JobView, placer: Placer) -> bool:
         if (placement := find_placement(self._left()[1], job.shape, placer)) is None:

@@ -3,9 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.shape import UNIT, units
@@ -13,18 +13,10 @@ from emulator.engine.invariants import require
 from emulator.engine.job import Job
 from emulator.protocol import Fields, Placement
 from emulator.services.quotas.growth import cut_to, held_amount
+from emulator.services.quotas.heads import Head, Heads, Queued
 from emulator.services.quotas.params import QuotaParams
 from emulator.support.data import Data
 from emulator.support.saved import Converted, Saved, Stateful
-
-
-class Queued(NamedTuple):
-    """A held job. The least goes first."""
-
-    minus_priority: float
-    order: int
-    id: str
-    size: int
 
 
 def _tenant(job: Job) -> str:
@@ -48,7 +40,7 @@ class Quotas(Stateful):
         claimed="_claimed",
         borrowed="borrowed",
         capped="capped",
-        rebuilt="_settings _ledger _total",
+        rebuilt="_settings _ledger _total _within _borrowing _changed",
     )
 
     def __init__(self, settings: QuotaParams, ledger: Ledger) -> None:
@@ -58,6 +50,10 @@ class Quotas(Stateful):
         self._withdrawn: dict[str, None] = {}
         self._claimed: dict[str, int] = {}
         self._total = 0
+        self._within, self._borrowing = Heads(), Heads()
+        """The first job of each queue, if it fits its quota, or else if it may borrow."""
+        self._changed: set[str] = set()
+        """The tenants whose place in those may be out of date."""
         self.borrowed = self.capped = 0
 
     def size(self, job: Job) -> int:
@@ -83,11 +79,13 @@ class Quotas(Stateful):
     def enqueue(self, job: Job) -> None:
         entry = Queued(-job.spec.get("priority", 0), job.order, job.id, self.size(job))
         heappush(self._queues.setdefault(_tenant(job), []), entry)
+        self._changed.add(_tenant(job))
 
     def withdraw(self, job: Job) -> None:
         """Take a job off its queue. It stays in the heap until it surfaces, which costs less."""
         self._withdrawn[job.id] = None
         self._drop_withdrawn(_tenant(job))
+        self._changed.add(_tenant(job))
 
     def end(self, job: Job) -> None:
         self._claim(_tenant(job), -self.size(job))
@@ -127,21 +125,32 @@ class Quotas(Stateful):
 
         Each comes with its tenant and whether it borrows, once it is claimed and off its queue.
         """
-        for borrowing in (False, True) if self._settings.borrow else (False,):
-            heads = [(queue[0], tenant) for tenant, queue in self._queues.items()]
-            heapify(heads)
-            while heads:
-                job, tenant = heappop(heads)
-                over = self._claimed.get(tenant, 0) + job.size - self._quota(tenant)
-                if over > 0 and not (borrowing and self._may_borrow(over, job.size)):
-                    continue
-                self._claim(tenant, job.size)
-                queue = self._queues[tenant]
-                heappop(queue)
-                self._drop_withdrawn(tenant)
-                if queue:
-                    heappush(heads, (queue[0], tenant))
-                yield tenant, job, over > 0
+        while True:
+            self._review()
+            if head := self._within.first(math.inf):
+                yield *self._release(head), False
+            elif head := self._borrowing.first(self._unclaimed()):
+                yield *self._release(head), True
+            else:
+                return
+
+    def _review(self) -> None:
+        """File the first job of each tenant that has changed by how it could be let through."""
+        for tenant in self._changed:
+            self._within.discard(tenant)
+            self._borrowing.discard(tenant)
+            if queue := self._queues.get(tenant):
+                over = self._claimed.get(tenant, 0) + queue[0].size - self._quota(tenant)
+                if over <= self._allowance():
+                    (self._borrowing if over > 0 else self._within).add(tenant, queue[0])
+        self._changed.clear()
+
+    def _release(self, head: Head) -> tuple[str, Queued]:
+        job, tenant = head
+        self._claim(tenant, job.size)
+        heappop(self._queues[tenant])
+        self._drop_withdrawn(tenant)
+        return tenant, job
 
     def _drop_withdrawn(self, tenant: str) -> None:
         queue = self._queues[tenant]
@@ -150,13 +159,15 @@ class Quotas(Stateful):
         if not queue:
             del self._queues[tenant]
 
-    def _may_borrow(self, over: float, size: int) -> bool:
+    def _unclaimed(self) -> float:
+        """The most that a job can borrow. While nothing is claimed, any job can."""
         capacity = self._ledger.capacity(self._settings.resource) * UNIT
-        return over <= self._allowance() and (self._total + size <= capacity or not self._total)
+        return capacity - self._total if self._total else math.inf
 
     def _claim(self, tenant: str, size: int) -> None:
         self._claimed[tenant] = self._claimed.get(tenant, 0) + size
         self._total += size
+        self._changed.add(tenant)
 
     def _quota(self, tenant: str) -> float:
         quota = self._settings.tenants.get(tenant, self._settings.default)
@@ -172,6 +183,7 @@ class Quotas(Stateful):
     def restore(self, state: Data) -> None:
         super().restore(state)
         self._total = sum(self._claimed.values())
+        self._changed.update(self._queues)
 
     def validate(self, released: list[Job]) -> None:
         claimed: Counter[str] = Counter()

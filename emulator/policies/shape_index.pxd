@@ -1,0 +1,13 @@
+cimport cython
+
+from emulator.cluster.ledger cimport Ledger, Pool
+from emulator.support.bit_sets cimport Column, Groups
+
+cdef class ShapeIndex:
+    cdef object _shapes
+    cdef dict _columns
+    cdef Groups _surveyed, _filters, _families
+
+    cpdef Column column(self, measure)
+    @cython.locals(pool=Pool)
+    cpdef within_spare(self, among, Ledger ledger)
