@@ -16,6 +16,8 @@ def with_site_cluster(params: Params) -> Params:
             cause = "the nodes are those of slurm.site; change them with slurm.set or slurm.config"
             raise params.error(f"cluster.{key}", cause)
     files = site_of(params)
+    if not files.site.nodes:
+        raise params.error("slurm.site", "no NodeName line of its slurm.conf defines a node")
     notes = [f"the cluster is that of slurm.site: {describe(files.site)}", *files.notes]
     return with_groups(params, node_groups(files.site), notes)
 

@@ -93,8 +93,7 @@ def _site(files: SiteFolder, changes: list[Change], findings: Findings) -> Site:
     conf, dates = files.conf, files.dates
     cluster, accounts = conf.cluster, files.accounts()
     added = apply_changes(changes, conf, accounts)
-    if not (nodes := read_nodes(conf, files.gres(), findings)):
-        raise InputError(f"{files.conf_path}: no NodeName line defines a node")
+    nodes = read_nodes(conf, files.gres(), findings)
     preemption = controller.read_preemption(cluster, findings)
     partitions = read_partitions(conf, NodeNames(conf, nodes), preemption.mode, findings)
     boot_time = files.running_config.get("BOOT_TIME")

@@ -17,7 +17,7 @@ def write_site(folder, conf=CONF, **files):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "slurm.conf").write_text(conf)
     for name, text in files.items():
-        (folder / ".".join(name.rsplit("_", 1))).write_text(text)
+        (folder / ".".join(name.rsplit("_", 1))).write_text(text, "utf-8")
     return folder
 
 

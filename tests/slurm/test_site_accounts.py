@@ -43,6 +43,12 @@ def test_the_listing_and_sshare_give_the_tree_that_the_dump_does(data, tmp_path)
     assert {a.account: a.parent for a in listed if not a.user}["astro"] == "physics"
 
 
+def test_a_listing_may_have_been_through_a_spreadsheet(tmp_path):
+    saved = '\ufeffQOS\r\n\r\n"name";Usage Factor;Priority\r\n;;\r\nlow;0,5;1E+02\r\n'
+    clean = "Name|UsageFactor|Priority\nlow|0.5|100\n"
+    assert site_with(tmp_path / "a", qos_psv=saved).site == site_with(tmp_path, qos_psv=clean).site
+
+
 def test_usage_comes_in_dated_snapshots(tmp_path):
     block = "Account|User|RawShares|RawUsage\nroot|||{0}\n bio||2|{0}\n  bio|ann|1|{0}\n"
     text = f"# 2025-03-01T01:00:00 sshare\n{block.format(5)}{block.format(7)}"

@@ -30,8 +30,7 @@ class SiteFolder:
         self._reader = ConfReader(self._folders)
         self.opened = self._reader.opened
         main = [folder / "slurm.conf" for folder in self._folders] if site.is_dir() else [site]
-        self.conf_path = next(filter(Path.exists, main), main[-1])
-        self.conf = read_conf(self.conf_path, self._reader)
+        self.conf = read_conf(next(filter(Path.exists, main), main[-1]), self._reader)
         self._cluster_name = self.conf.cluster.text("ClusterName")
         # These defaults depend on Slurm's version, and the running controller knows its own.
         for key in _DEFAULTS_THAT_CHANGED:

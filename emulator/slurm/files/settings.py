@@ -14,7 +14,9 @@ Meaning = TypeVar("Meaning")
 
 _UNLIMITED = frozenset(("", "infinite", "unlimited", "none", "-1", "4294967295"))
 _TIME = re.compile(r"(?:([0-9]{1,6})-)?([0-9]{1,9})(?::([0-9]{1,9}))?(?::([0-9]{1,9}))?")
-_AMOUNT = re.compile(r"([0-9]{1,18}\.?[0-9]*|\.[0-9]+)([kmgtp]?)b?")
+# A spreadsheet may save a decimal comma. Before three digits, it might mark thousands instead.
+_FRACTION = r"(?:\.[0-9]*|,(?![0-9]{3}$)[0-9]+)"
+_AMOUNT = re.compile(rf"((?:[0-9]{{1,18}}{_FRACTION}?|\.[0-9]+)(?:e[-+]?[01]?[0-9])?)([kmgtp]?)b?")
 _YES_NO = dict.fromkeys(("yes", "true", "up", "1"), True) | dict.fromkeys(
     ("no", "false", "down", "0"), False
 )
@@ -197,4 +199,5 @@ def _scaled(pair: Setting, unit: str) -> tuple[float, float]:
     if not (match := _AMOUNT.fullmatch(pair.value.strip().lower())):
         raise pair.error("is not a number from 0 up")
     powers = ("", "k", "m", "g", "t", "p")
-    return float(match[1]), 1024.0 ** (powers.index(match[2] or unit) - powers.index(unit))
+    scale = 1024.0 ** (powers.index(match[2] or unit) - powers.index(unit))
+    return float(match[1].replace(",", ".")), scale

@@ -16,7 +16,7 @@ def read_rows(path: Path, needed: tuple[str, ...], command: str) -> Iterator[Set
     """Each row, without its empty cells. `command` is one that prints the `needed` columns."""
     file = TextFile(path)
     for number, delimiter, columns in headers(file, DELIMITERS + " "):
-        if {name.lower() for name in needed} <= set(columns):
+        if {name.lower() for name in needed} <= {each.replace("_", "") for each in columns}:
             table = Table(path, file, delimiter, columns, number)
             break
     else:
@@ -25,7 +25,10 @@ def read_rows(path: Path, needed: tuple[str, ...], command: str) -> Iterator[Set
         )
     if delimiter == " ":
         raise table.error(f"without -P, sacctmgr cuts values short; save `{command}`")
-    keys = ["".join(cell.split()) for cell in split_line(file.head[number - 1], delimiter)]
+    keys = [
+        "".join(cell.replace("_", " ").split())
+        for cell in split_line(file.head[number - 1], delimiter)
+    ]
     width = max(index for index, key in enumerate(keys, 1) if key)
     for line, cells in table.records():
         where = f"{path}: line {line}"

@@ -1,0 +1,135 @@
+"""A Slurm site's section of the report: who waits how long, really and under a what-if."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from emulator.analysis.compare.comparison import Comparison, Contender
+from emulator.analysis.compare.intervals import over_seeds
+from emulator.analysis.measures import capitalised, measure, number, time_unit
+from emulator.analysis.report.charts import Chart, Series
+from emulator.analysis.report.page import Section
+from emulator.analysis.report.runs import Runs
+from emulator.analysis.report.steps import rounded
+from emulator.analysis.sites import GROUPS, first_waits
+from emulator.analysis.tables import ResultTable
+from emulator.slurm.trust import far_from_history, is_replay
+
+_MOST_ROWS, _MOST_BARS = 30, 12
+_SECONDS = measure("avg_wait")
+
+
+def site_warnings(runs: Runs) -> list[str]:
+    summaries = [run.result.summary for run in runs if "site" in run.result.summary]
+    keys = dict.fromkeys(key for summary in summaries for key in summary["site"]["not_modelled"])
+    warnings = [" ".join(far) for summary in summaries if (far := far_from_history(summary))][:1]
+    return warnings + [f"These Slurm settings are not modelled: {', '.join(keys)}."] * bool(keys)
+
+
+def site_waits(runs: Runs) -> Section:
+    section = Section("Waits at the site")
+    results = [run.result for run in runs]
+    if not all("slurm" in run.params and run.jobs["started"].notna().any() for run in results):
+        return section
+    section.text = "A wait runs from a job's first submission to its first start."
+    if len(results) == 1:
+        baseline, others, paired = Contender(runs.all[0].label, results), [], False
+    else:
+        comparison = Comparison(results)
+        (baseline, *others), paired = comparison.contenders, comparison.paired
+    waits = [first_waits(run.jobs) for run in baseline.runs]
+    _add_history(section, pd.concat(waits), baseline)
+    for other in others:
+        theirs = [first_waits(run.jobs) for run in other.runs]
+        caption = f"Who gains and who loses under {other.label}, against {baseline.label}"
+        section.tables[caption] = _gains(waits, theirs, paired=paired and len(waits) > 1)
+    return section
+
+
+def _add_history(section: Section, waits: pd.DataFrame, contender: Contender) -> None:
+    """Means are over all the contender's seeds."""
+    summary = contender.runs[0].summary
+    if known := bool(waits["real"].notna().any()):
+        waits = waits.dropna(subset="real")
+        if not is_replay(summary):
+            section.text += (
+                " This run is no plain replay, so its difference from history is the change and the"
+                " model's own error together. Report it beside a plain replay to tell them apart."
+            )
+    for key, noun in GROUPS.items():
+        groups = waits.groupby(key, observed=True)
+        means = groups[["real", "wait"]].mean().assign(jobs=groups.size() / len(contender.runs))
+        if len(means) < 2 and key != "partition":
+            continue
+        shown = _busiest(means, _MOST_ROWS)
+        rows = [
+            [str(name), number(round(jobs)), *(_beside(real, wait) if known else [_show(wait)])]
+            for name, real, wait, jobs in shown.itertuples()
+        ]
+        waited = ["Real", "Emulated", "Difference"] if known else ["Emulated"]
+        header = [capitalised(noun), "Jobs", *waited]
+        notes = [f"The {len(shown)} of {len(means):,} that have the most jobs."]
+        table = ResultTable(header, rows, "lrrrr"[: len(header)], notes * (len(shown) < len(means)))
+        section.tables[f"Mean wait by {noun} under {contender.label}"] = table
+        section.charts.append(_bars(key, _busiest(means, _MOST_BARS), known=known))
+
+
+def _busiest(means: pd.DataFrame, count: int) -> pd.DataFrame:
+    return means[means.index.isin(means.nlargest(count, "jobs").index)]
+
+
+def _bars(key: str, means: pd.DataFrame, *, known: bool) -> Chart:
+    unit, divisor = time_unit(means[["real", "wait"]].max().max())
+    sides = {"emulated": "wait", "real": "real"} if known else {"emulated": "wait"}
+    names = [str(name) for name in means.index]
+    series = [
+        Series(label, names, rounded(means[column].to_numpy() / divisor), "bars", colour)
+        for colour, (label, column) in enumerate(sides.items())
+    ]
+    noun = GROUPS[key]
+    return Chart(f"site-{key}", f"Wait by {noun}", capitalised(noun), f"Mean wait ({unit})", series)
+
+
+def _show(seconds: float, size: float | None = None, *, signed: bool = False) -> str:
+    return "+" * (signed and seconds > 0) + _SECONDS.show(seconds, size)
+
+
+def _beside(before: float, after: float) -> list[str]:
+    size = max(before, after)
+    return [_show(before, size), _show(after, size), _show(after - before, size, signed=True)]
+
+
+def _gains(before: list[pd.DataFrame], after: list[pd.DataFrame], *, paired: bool) -> ResultTable:
+    """Each list has a table of first waits for each seed."""
+    rows = [row for key in GROUPS for row in _gain_rows(key, before, after, paired=paired)]
+    header = ["By", "Group", "Before", "After", "Difference", "95% interval", "Verdict"]
+    note = "With one seed, a change cannot be told from noise. Report several seeds of each."
+    if paired:
+        note = (
+            f"Mean waits, paired over {len(before)} seeds. Of groups that the change leaves alone,"
+            " one in twenty gains or loses by chance."
+        )
+    return ResultTable(header, rows, "llrrrrl", [note])
+
+
+def _gain_rows(
+    key: str, before: list[pd.DataFrame], after: list[pd.DataFrame], *, paired: bool
+) -> Iterator[list[str]]:
+    """From the largest gain to the largest loss. Of many groups, those that change the most."""
+    was, now = (
+        pd.concat([each.groupby(key, observed=True)["wait"].mean() for each in side], axis=1)
+        for side in (before, after)
+    )
+    changes = (now.mean(axis=1) - was.mean(axis=1)).dropna()
+    if len(changes) < 2 and key != "partition":
+        return
+    for name in changes[changes.abs().nlargest(_MOST_ROWS).index].sort_values().index:
+        old, new = was.loc[name].to_numpy(float), now.loc[name].to_numpy(float)
+        means = float(np.nanmean(old)), float(np.nanmean(new))
+        ends, verdict = "", ""
+        if paired and (interval := over_seeds([d for d in new - old if not np.isnan(d)])):
+            bounds = (interval.low, interval.high)
+            ends = " to ".join(_show(end, max(means), signed=True) for end in bounds)
+            verdict = ("noise", "loses", "gains")[interval.sign] if any(bounds) else "same"
+        yield [GROUPS[key], str(name), *_beside(*means), ends, verdict]
