@@ -14,10 +14,10 @@ from emulator.analysis.tables import ResultTable
 
 def recorded_history(runs: Runs) -> Section:
     section = Section("Emulated against recorded")
-    if not any(len(_with_history(run.completed)) for run in runs):
+    if not any(len(_with_history(run.result.jobs)) for run in runs):
         return section
-    section.text = "Over the completed jobs that have a recorded start."
-    on_gpus = any(run.completed["gpus"].any() for run in runs)
+    section.text = "Over the jobs that started, both here and in history."
+    on_gpus = any(run.result.jobs["gpus"].any() for run in runs)
     unit = resource_name("gpu" if on_gpus else "cpu")
     sides = {"emulated": False, "recorded": True}
     in_use = {name: partial(_in_use, real=real, gpus=on_gpus) for name, real in sides.items()}
@@ -29,7 +29,9 @@ def recorded_history(runs: Runs) -> Section:
         "recorded-queue", "Jobs not yet started", "Waiting (jobs)", queues
     )
     waits = {name: partial(_first_waits, real=real) for name, real in sides.items()}
-    section.charts += runs.distribution("recorded-wait", "Wait for the first start", "Wait", waits)
+    section.charts += runs.distribution(
+        "recorded-wait", "Wait for the first start", "Wait", waits, all_jobs=True
+    )
     if rows := [row for run in runs for row in _rows(run)]:
         header = ["Figure", "Run", "Recorded", "Emulated", "Error"]
         section.tables["Emulated less recorded"] = ResultTable(header, rows, "llrrr")
@@ -37,7 +39,9 @@ def recorded_history(runs: Runs) -> Section:
 
 
 def _with_history(jobs: Jobs) -> Jobs:
-    return jobs.dropna(subset="recorded_start") if "recorded_start" in jobs else jobs.iloc[:0]
+    if "recorded_start" not in jobs:
+        return jobs.iloc[:0]
+    return jobs.dropna(subset=["recorded_start", "started"])
 
 
 def _first_waits(jobs: Jobs, real: bool) -> "pd.Series[float] | None":
@@ -51,7 +55,7 @@ def _end(run: Run, jobs: Jobs) -> float:
 
 
 def _not_started(run: Run, real: bool) -> Steps | None:
-    if (jobs := _with_history(run.completed)).empty:
+    if (jobs := _with_history(run.result.jobs)).empty:
         return None
     starts = jobs["submitted"].to_numpy()
     ends = np.fmax(starts, jobs["recorded_start" if real else "started"].to_numpy())
@@ -59,7 +63,7 @@ def _not_started(run: Run, real: bool) -> Steps | None:
 
 
 def _in_use(run: Run, real: bool, gpus: bool) -> Steps | None:
-    if (jobs := _with_history(run.completed)).empty:
+    if (jobs := _with_history(run.result.jobs)).empty:
         return None
     placed = jobs["run_time"] + jobs["stall_time"]
     sizes = jobs["gpus"] if gpus else (jobs["cpu_seconds"] / placed).fillna(0)

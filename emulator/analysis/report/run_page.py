@@ -10,6 +10,7 @@ from emulator.analysis.report import sections
 from emulator.analysis.report.page import Page, Section
 from emulator.analysis.report.recorded import recorded_history
 from emulator.analysis.report.runs import Run, Runs
+from emulator.analysis.report.site import site_waits, site_warnings
 from emulator.analysis.results import INCOMPLETE, RUNNING, Result
 from emulator.analysis.tables import ResultTable
 from emulator.engine.lifecycle import NOT_COMPLETED
@@ -33,6 +34,7 @@ def run_page(results: Sequence[Result]) -> Page:
         raise InputError(f"report: can overlay 1 to {MOST_RUNS} runs, not {len(results)}")
     runs = Runs(results)
     parts = [
+        site_waits(runs),
         sections.over_time(runs),
         sections.job_times(runs),
         sections.allocations(runs),
@@ -41,7 +43,7 @@ def run_page(results: Sequence[Result]) -> Page:
         recorded_history(runs),
         _record(runs),
     ]
-    warnings = [warning for run in runs for warning in _warnings(run)]
+    warnings = [warning for run in runs for warning in _warnings(run)] + site_warnings(runs)
     if len(runs) == 1:
         run = runs.all[0]
         title = f"{run.result.folder.name}: {run.label}"

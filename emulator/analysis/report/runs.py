@@ -107,12 +107,14 @@ class Runs:
         curves: Mapping[str, Callable[[Jobs], "pd.Series[float] | None"]],
         unit: str = SECONDS,
         note: str = "",
+        *,
+        all_jobs: bool = False,
     ) -> list[Chart]:
-        """Cumulative, over completed jobs."""
+        """Cumulative, over completed jobs or `all_jobs`."""
         found = []
         for run in self:
             for index, (name, select) in enumerate(curves.items()):
-                values = select(run.completed)
+                values = select(run.result.jobs if all_jobs else run.completed)
                 if values is not None and len(ordered := np.sort(values.dropna().to_numpy(float))):
                     found.append((self._look(run, name, index, len(curves)), ordered))
         if not any(values.any() for _, values in found):

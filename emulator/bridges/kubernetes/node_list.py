@@ -16,7 +16,10 @@ from emulator.traces.json_stream import JsonStream, as_list, as_text, json_start
 _NODE_KIND = re.compile(r'"kind"\s*:\s*"Node(List)?"', re.IGNORECASE)
 _QUANTITY = re.compile(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)([A-Za-z]*)")
 _SUFFIXES = {
-    "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0,
+    "n": 1e-9,
+    "u": 1e-6,
+    "m": 1e-3,
+    "": 1.0,
     **{letter: 1000.0**power for power, letter in enumerate("kMGTPE", 1)},
     **{f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTPE", 1)},
 }
