@@ -27,9 +27,9 @@ COMPUTE_WEIGHT = 0.3
 Measured = list[tuple[tuple[int, ...], int, float, float]]
 
 
-def measured_steps(folder: Path) -> Measured:
+def measured_steps(folder: Path, ending: str = ".csv") -> Measured:
     steps = []
-    for name in ("placements.csv", "scalability.csv"):
+    for name in (f"placements{ending}", f"scalability{ending}"):
         for row in csv.DictReader((folder / name).read_text().splitlines()):
             if "placement" in row:
                 counts = tuple(map(int, row["placement"]))
@@ -67,7 +67,9 @@ def fit_step_time(steps: Measured) -> dict[str, Any]:
     start = [step / 2] * 7 + [1.5] * 3 + [step] * len(knots)
     least = [0] * 7 + [1] * 3 + [0] * len(knots)
     found = least_squares(errors, start, bounds=(least, 10), x_scale=start).x
-    return model([value * (value > 1e-9) for value in rounded(found)])._asdict()
+    fitted = model([value * (value > 1e-9) for value in rounded(found)])._asdict()
+    del fitted["fitted_on"]
+    return fitted
 
 
 def fit_noise(profile: Application) -> dict[str, Any]:

@@ -26,6 +26,25 @@ class StepTimes(Protocol):
     def at(self, counts: Counts, local_batch: int) -> Timing: ...
 
 
+class ScaledStepTimes(NamedTuple):
+    """The same step times on GPUs that are `speed` times as fast."""
+
+    usual: StepTimes
+    speed: float
+
+    def at(self, counts: Counts, local_batch: int) -> Timing:
+        step, sync, extrapolated = self.usual.at(counts, local_batch)
+        return Timing(step / self.speed, sync / self.speed, extrapolated)
+
+
+class MeasuredBatches(Protocol):
+    """The largest local batches that were measured, or None where none was."""
+
+    def largest_at(self, counts: Counts) -> int | None: ...
+
+    def largest_on(self, gpus: int) -> int | None: ...
+
+
 class Curves(NamedTuple):
     """Training at one global batch, with a value for each epoch."""
 
@@ -58,8 +77,44 @@ class Application:
     """By global batch, ascending."""
     full_restart: float | None = None
     fast_restart: float | None = None
+    restart_penalty: float | None = None
+    slowdown: float = 1.0
+    """How much longer steps really take than a job observes."""
+    measured: MeasuredBatches | None = None
+    """If set, the local batch stays within what was measured at the job's placement."""
+    measured_nodes: int | None = None
+    """The most nodes on which its step times were measured."""
+    by_type: dict[str, "Application"] = field(default_factory=dict)
+    """Itself on each of the cluster's types of GPU, if they differ."""
+    profiled: bool = False
+    """Whether each of those has step times of its own, and not just a speed."""
     _timings: dict[tuple[Counts, int], Timing] = field(default_factory=dict, init=False)
     _steps: dict[int, float] = field(default_factory=dict, init=False)
+
+    def on(self, gpu_type: str) -> "Application":
+        return self.by_type.get(gpu_type, self)
+
+    def limits_at(self, counts: Counts) -> Limits:
+        largest = self.measured and self.measured.largest_at(counts)
+        return self.limits._replace(max_local_batch=largest) if largest else self.limits
+
+    def within_measured(self, local_batch: int, gpus: int) -> int:
+        return min(local_batch, (self.measured and self.measured.largest_on(gpus)) or local_batch)
+
+    def split(self, batch: int, counts: Counts, least_passes: int = 1) -> tuple[int, int]:
+        """The local batch and the passes a step."""
+        local_batch, passes = self.limits_at(counts).split(batch, sum(counts), least_passes)
+        return self.within_measured(local_batch, sum(counts)), passes
+
+    def step_time(self, counts: Counts, batch: int) -> float:
+        """Seconds for an optimiser step, as Pollux's Optimus predicts: one GPU takes two passes."""
+        local_batch, passes = self.split(batch, counts, 2 if sum(counts) == 1 else 1)
+        return self.timing(counts, local_batch).duration(passes) * self.slowdown
+
+    def one_gpu_speed(self) -> float:
+        """Samples a second at the largest local batch, which Sia profiles before a job starts."""
+        largest = self.limits_at((1,)).max_local_batch
+        return largest / self.timing((1,), largest).step
 
     def timing(self, counts: Counts, local_batch: int) -> Timing:
         timing = self._timings.get((counts, local_batch))
@@ -82,8 +137,8 @@ class Application:
     def run_time(self, counts: Counts, batch: int) -> float:
         """Seconds of training from start to end, undisturbed and at a fixed batch."""
         gpus = sum(counts)
-        local_batch, passes = self.limits.split(batch, gpus)
-        duration = self.timing(counts, local_batch).duration(passes)
+        local_batch, passes = self.split(batch, counts)
+        duration = self.timing(counts, local_batch).duration(passes) * self.slowdown
         return duration * self._steps_needed(gpus * local_batch * passes)
 
     def _steps_needed(self, batch: int) -> float:

@@ -4,6 +4,7 @@ import math
 import tomllib
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
@@ -14,7 +15,9 @@ from emulator.jobs.elastic.batches import Limits
 from emulator.support.data import Data
 
 PATH = Path(__file__).with_name("catalogue.toml")
-_FITTED_GPUS, _FITTED_NODES, _FITTED_NODE_GPUS = 64, 16, 4
+TYPES_PATH = Path(__file__).with_name("catalogue_types.toml")
+POLLUX_TYPE = "aws"
+"""Sia's name for the GPUs on which Pollux's applications were measured."""
 
 
 class ModelledStepTimes(NamedTuple):
@@ -31,6 +34,8 @@ class ModelledStepTimes(NamedTuple):
     """The same, and a factor on ln(nodes / 3)."""
     overlap: Sequence[float]
     """On one node, on two and on more."""
+    fitted_on: Sequence[int] = (16, 4)
+    """The most nodes that were measured, and their GPUs."""
 
     def at(self, counts: Counts, local_batch: int) -> Timing:
         nodes, gpus = len(counts), sum(counts)
@@ -45,7 +50,7 @@ class ModelledStepTimes(NamedTuple):
             network = constant + per_crowding * crowding + per_span * math.log(nodes / 3)
         overlap = self.overlap[min(nodes, 3) - 1]
         step = (compute**overlap + network**overlap) ** (1 / overlap)
-        beyond = gpus > _FITTED_GPUS or nodes > _FITTED_NODES or max(counts) > _FITTED_NODE_GPUS
+        beyond = nodes > self.fitted_on[0] or max(counts) > self.fitted_on[1]
         beyond |= not self.local_batches[0] <= local_batch <= self.local_batches[-1]
         return Timing(step, max(0.0, step - compute), beyond)
 
@@ -64,6 +69,25 @@ def entries() -> dict[str, Data]:
 @cache
 def built_in(name: str) -> Application:
     return modelled(name, entries()[name])
+
+
+@cache
+def _typed_entries() -> dict[str, Data]:
+    applications: dict[str, Data] = tomllib.loads(TYPES_PATH.read_text("utf-8"))["applications"]
+    return applications
+
+
+def types(name: str) -> list[str]:
+    return [POLLUX_TYPE, *_typed_entries()[name]]
+
+
+@cache
+def on_type(name: str, gpu_type: str) -> Application:
+    usual, by_type = built_in(name), {POLLUX_TYPE: entries()[name]["step_time"]}
+    step_times = ModelledStepTimes(**(by_type | _typed_entries()[name])[gpu_type])
+    limits = usual.limits._replace(max_local_batch=step_times.local_batches[-1])
+    nodes = step_times.fitted_on[0]
+    return replace(usual, limits=limits, step_times=step_times, measured_nodes=nodes)
 
 
 def modelled(name: str, entry: Data) -> Application:

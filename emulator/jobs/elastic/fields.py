@@ -16,6 +16,14 @@ class ElasticFields(TypedDict):
 class ElasticSpec(JobSpec, ElasticFields):
     row: NotRequired[int]
     """Its row in the workload, by which Pollux's simulator breaks ties."""
+    category: NotRequired[str]
+    """In Sia's workloads: `scale-gpus` or `rigid`, for a job that `sia` may adapt less."""
+
+
+class OnGpuType(TypedDict):
+    max_local_batch: int
+    one_gpu_speed: float
+    measured_nodes: int | None
 
 
 class ElasticDeclared(TypedDict):
@@ -25,6 +33,11 @@ class ElasticDeclared(TypedDict):
     limits: dict[str, int | None]
     row: NotRequired[int]
     fast_restart: NotRequired[float]
+    restart_penalty: NotRequired[float]
+    free_moves: NotRequired[bool]
+    by_gpu_type: NotRequired[dict[str, OnGpuType]]
+    category: NotRequired[str]
+    rates: NotRequired[dict[str, float]]
 
 
 class ElasticObserved(Observed):
@@ -36,6 +49,9 @@ class ElasticObserved(Observed):
     steps: Sequence[Sequence[float]]
     gradients: Sequence[float] | None
     fit: Sequence[float] | None
+    step_types: NotRequired[Sequence[str]]
+    fits: NotRequired[dict[str, Sequence[float]]]
+    ready_at: NotRequired[float]
 
 
 class AtDeclaredBatch(TypedDict):
@@ -46,6 +62,7 @@ class AtDeclaredBatch(TypedDict):
 
 class ElasticTruth(AtDeclaredBatch):
     duration: float
+    rates: dict[str, float]
 
 
 class ElasticEntry(Entry):

@@ -1,6 +1,7 @@
 """The workloads of Pollux's simulator (Qiao et al., OSDI 2021)."""
 
 from collections.abc import Callable
+from typing import cast
 
 from emulator.config.schema import Params
 from emulator.jobs.elastic import columns
@@ -25,7 +26,11 @@ def training_reader(params: Params) -> SpecReader:
         row.required("num_replicas")
         row.required("batch_size")
         common = JobSpec(id=name, submit=submit, kind="elastic")
-        return {**common, "row": row.line - row.table.header_line, **fields(row)}
+        number = row.line - row.table.header_line
+        spec = cast(ElasticSpec, {**common, "row": number, **fields(row)})
+        if (category := row.text("category").lower()) in ("scale-gpus", "rigid"):
+            spec["category"] = category
+        return spec
 
     return read_row
 

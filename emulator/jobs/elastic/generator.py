@@ -37,6 +37,7 @@ class Settings(WorkloadParams):
     mix: dict[str, NonNegativeFloat] = setting(
         {}, "Each application's weight; left empty, the catalogue's Philly-like mix"
     )
+    max_gpus: int | None = setting(None, "Larger requests are cut to so many GPUs", ge=1)
 
 
 def generate(settings: Settings, params: Params) -> Workload:
@@ -69,7 +70,7 @@ def generate(settings: Settings, params: Params) -> Workload:
                 kind="elastic",
                 submit=time,
                 application=name,
-                gpus=gpus,
+                gpus=min(gpus, settings.max_gpus or gpus),
                 batch_size=batch,
             )
 

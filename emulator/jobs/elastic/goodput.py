@@ -14,6 +14,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from emulator.jobs.elastic.application import gain
 from emulator.jobs.elastic.batches import Limits
 from emulator.support.kernels import kernel
 
@@ -36,6 +37,17 @@ class GoodputModel:
     def goodput(self, nodes: int, gpus: int) -> float:
         """Samples a second at the best batch size, counted as samples at the initial one."""
         return self._search(nodes, gpus)[0] if gpus else 0.0
+
+    def at(self, nodes: int, gpus: int, batch: int) -> float:
+        """The same at a fixed global batch."""
+        local, passes = self.limits.split(batch, gpus)
+        fit, initial, pair = self.fit, self.limits.initial_batch, 2 if nodes > 1 else 4
+        compute = fit[0] + fit[1] * local
+        network = fit[pair] + fit[pair + 1] * max(gpus - 2, TINY) if gpus > 1 else TINY
+        step = float((compute ** fit[6] + network ** fit[6]) ** (1 / fit[6]))
+        grad_sqr, grad_var = self._terms[7:9].tolist()
+        useful = initial * gain(grad_sqr, grad_var, gpus * local * passes / initial)
+        return useful / ((passes - 1) * compute + step)
 
     def speedup(self, nodes: int, gpus: int, baseline: int = 1) -> float:
         """Goodput over that of `baseline` GPUs on one node."""

@@ -26,22 +26,25 @@ class ElasticJob(Job):
     """It trains in segments: stretches of one epoch at one rate."""
 
     __slots__ = (
-        "_fit",
+        "_fits",
         "_model",
         "application",
         "batch_size",
         "counts",
         "epoch",
         "epoch_due",
+        "gpu_type",
         "gradients",
         "local_batch",
         "passes",
         "reading",
+        "ready_at",
         "segment_start",
         "slowed",
+        "step_types",
         "steps",
     )
-    derived = ("_fit", "_model", "application", "counts")
+    derived = ("_fits", "_model", "application", "counts")
     spec: ElasticSpec
 
     def __init__(self, spec: ElasticSpec, kind: Kind[Any], shape: Shape, app: Application) -> None:
@@ -56,8 +59,14 @@ class ElasticJob(Job):
         """What the present segment will have measured: a row of `steps`, and `gradients`."""
         self.steps: Sequence[Sequence[Any]] = ()
         """`[nodes, gpus, local batch, step time, sync time]` of each configuration so far."""
+        self.gpu_type = ""
+        """The type that it runs on or last ran on, where types differ."""
+        self.step_types: Sequence[str] = ()
+        """The `gpu_type` of each of `steps`."""
+        self.ready_at = 0.0
+        """When its latest delay ends."""
         self.gradients: Sequence[float] | None = None
-        self._fit: tuple[float, ...] | None = None
+        self._fits: dict[str, tuple[float, ...]] = {}
         self._model: GoodputModel | None = None
 
     @property
@@ -69,6 +78,11 @@ class ElasticJob(Job):
         return batch
 
     @property
+    def profile(self) -> Application:
+        """Its application on its type of GPU."""
+        return self.application.on(self.gpu_type)
+
+    @property
     def epoch_start(self) -> float:
         return self.application.epoch_ends[self.epoch - 1] if self.epoch else 0.0
 
@@ -78,34 +92,52 @@ class ElasticJob(Job):
         (step, gradients), self.reading = self.reading, None
         self.gradients, self._model = gradients, None
         nodes, gpus, local_batch, _, _ = step
-        for known in reversed(self.steps):
-            if known[2] == local_batch and known[1] == gpus and known[0] == nodes:
+        for known, gpu_type in zip(reversed(self.steps), reversed(self.step_types), strict=True):
+            same = known[2] == local_batch and known[1] == gpus and known[0] == nodes
+            if same and gpu_type == self.gpu_type:
                 return
-        # A new tuple, since messages share the old one.
-        self.steps, self._fit = (*self.steps, step), None
+        # New tuples, since messages share the old ones.
+        self.steps, self.step_types = (*self.steps, step), (*self.step_types, self.gpu_type)
+        self._fits.pop(self.gpu_type, None)
+
+    def move_to(self, counts: Counts, gpu_type: str) -> None:
+        self.counts, self.gpu_type, self._model = counts, gpu_type, None
+
+    def fit(self, gpu_type: str) -> tuple[float, ...]:
+        """The fit to its steps on one of `step_types`. It depends on nothing else."""
+        if gpu_type not in self._fits:
+            from emulator.jobs.elastic.fitting import fit_step_time
+
+            typed = zip(self.steps, self.step_types, strict=True)
+            self._fits[gpu_type] = fit_step_time([step for step, on in typed if on == gpu_type])
+        return self._fits[gpu_type]
 
     def model(self) -> "GoodputModel | None":
-        """Its goodput as far as it has measured. The fit depends on nothing but `steps`."""
-        if self._model is None and self.gradients is not None:
-            from emulator.jobs.elastic import fitting, goodput
+        """Its goodput as far as it has measured on its type of GPU."""
+        if self._model is None and self.gradients is not None and self.gpu_type in self.step_types:
+            from emulator.jobs.elastic.goodput import GoodputModel
 
-            self._fit = self._fit or fitting.fit_step_time(self.steps)
-            self._model = goodput.GoodputModel(self.application.limits, self._fit, self.gradients)
+            limits = self.profile.limits_at(self.counts or (1,))
+            self._model = GoodputModel(limits, self.fit(self.gpu_type), self.gradients)
         return self._model
 
     def choose_batch(self) -> bool:
         """Set the local batch and the passes for its placement. True if they changed."""
-        limits, gpus = self.application.limits, self.tasks
+        profile, gpus = self.profile, self.tasks
+        limits = profile.limits_at(self.counts)
         if not isinstance(self.batch_size, str):
             choice = limits.split(self.batch_size, gpus)
         else:
             model = None if limits.auto_batch else self.model()
             tuned = model and model.batch(len(self.counts), gpus)
             choice = tuned or limits.split(limits.first_batch(gpus), gpus)
+        choice = profile.within_measured(choice[0], gpus), choice[1]
         changed = choice != (self.local_batch, self.passes)
         self.local_batch, self.passes = choice
         return changed
 
     def restore(self, state: Data) -> None:
-        super().restore(state)
+        # Version 0.1 knew no types of GPU.
+        untyped = {"gpu_type": "", "step_types": [""] * len(state["steps"]), "ready_at": 0.0}
+        super().restore(untyped | state)
         self.counts = tuple(node_counts(self.placement).values())

@@ -7,19 +7,20 @@ from emulator.engine.job import Job
 from emulator.engine.kind import Kind
 from emulator.engine.lifecycle import COMPLETED
 from emulator.engine.world import World
-from emulator.jobs.elastic.application import Application, gain, packed
+from emulator.jobs.elastic.application import gain
 from emulator.jobs.elastic.batches import AUTO
 from emulator.jobs.elastic.fields import (
-    AtDeclaredBatch,
     ElasticDeclared,
     ElasticEntry,
     ElasticObserved,
     ElasticSpec,
     ElasticTruth,
 )
+from emulator.jobs.elastic.gpu_types import GpuTypes
 from emulator.jobs.elastic.job import ElasticJob, node_counts
 from emulator.jobs.elastic.library import Library
 from emulator.jobs.elastic.params import TrainingParams
+from emulator.jobs.elastic.truths import Truths
 from emulator.protocol import Fields
 from emulator.support.data import Data
 from emulator.support.errors import excerpt
@@ -39,7 +40,7 @@ class Elastic(Kind[ElasticJob]):
     saved = Saved(
         extrapolated="_extrapolated",
         by_hand="_unread",
-        rebuilt="settings library _node_gpus _cluster_gpus _shapes _truths _run_times",
+        rebuilt="settings library _types _shapes _truths",
     )
 
     def __init__(self, world: World) -> None:
@@ -49,19 +50,19 @@ class Elastic(Kind[ElasticJob]):
         node_gpus = [int(node.capacity.get("gpu", 0)) for node in world.nodes]
         if not any(node_gpus):
             raise world.params.error("cluster.gpu", "should be above 0: elastic jobs need GPUs")
-        self._node_gpus, self._cluster_gpus = max(node_gpus), sum(node_gpus)
-        self._shapes: dict[tuple[int, int], Shape] = {}
-        self._truths: dict[tuple[str, int], AtDeclaredBatch] = {}
-        self._run_times: dict[tuple[str, int], list[float]] = {}
+        self._types = GpuTypes(world)
+        self._truths = Truths(self._types, max(node_gpus))
+        self._shapes: dict[tuple[int, int, bool], Shape] = {}
         self._unread: dict[str, ElasticJob] = {}
         """The jobs that have begun a segment in this slot."""
         self._extrapolated: list[str] = []
 
     def create(self, spec: ElasticSpec) -> ElasticJob:
         application = self.library.get(spec["application"])
-        key = spec["gpus"], max(spec["gpus"], application.limits.max_batch)
+        key = spec["gpus"], max(spec["gpus"], application.limits.max_batch), application.profiled
         if key not in self._shapes:
-            self._shapes[key] = self.world.shape({"worker": role({"gpu": 1}, key[0], 1, key[1])})
+            roles = {"worker": role({"gpu": 1}, key[0], 1, key[1])}
+            self._shapes[key] = self.world.shape(roles, self._types.constraints(application))
         return ElasticJob(spec, self, self._shapes[key], application)
 
     # What the scheduler sees.
@@ -77,11 +78,28 @@ class Elastic(Kind[ElasticJob]):
             declared["row"] = job.spec["row"]
         if self.settings.fast_rescale:
             declared["fast_restart"] = self._fast_restart(job)
+        if self.settings.free_moves:
+            declared["free_moves"] = True
+        if job.application.restart_penalty is not None:
+            declared["restart_penalty"] = job.application.restart_penalty
+        if self.library.by_type:
+            declared["by_gpu_type"] = {
+                name: {
+                    "max_local_batch": profile.limits.max_local_batch,
+                    "one_gpu_speed": profile.one_gpu_speed(),
+                    "measured_nodes": profile.measured_nodes,
+                }
+                for name, profile in job.application.by_type.items()
+            }
+        if "category" in job.spec:
+            declared["category"] = job.spec["category"]
+            if job.spec["category"] == "rigid":
+                declared["rates"] = self._truths.rates(job)
         return declared
 
     def observe(self, job: ElasticJob) -> ElasticObserved:
-        model = job.model() if job.batch_size == AUTO else None
-        return {
+        tuned = job.step_types if job.batch_size == AUTO else ()
+        observed: ElasticObserved = {
             "progress": [job.done, job.since, job.rate],
             "epoch": job.epoch,
             "epoch_start": job.epoch_start,
@@ -90,26 +108,17 @@ class Elastic(Kind[ElasticJob]):
             "passes": job.passes,
             "steps": job.steps,
             "gradients": job.gradients,
-            "fit": model.fit if model else None,
+            "fit": job.fit("") if tuned and not self.library.by_type else None,
         }
+        if self.library.by_type:
+            observed["step_types"] = job.step_types
+            observed["fits"] = {name: job.fit(name) for name in dict.fromkeys(tuned)}
+        if self.settings.free_moves:
+            observed["ready_at"] = job.ready_at
+        return observed
 
     def truth(self, job: ElasticJob) -> ElasticTruth:
-        application, batch = job.application, job.declared_batch
-        if (application.name, batch) not in self._truths:
-            most = min(application.limits.useful_gpus(batch), self._cluster_gpus)
-            self._truths[application.name, batch] = {
-                "work": job.work,
-                "iterations": application.iterations(batch),
-                "step_times": [self._step_time(application, batch, n + 1) for n in range(most)],
-            }
-        counts = packed(min(job.spec["gpus"], self._cluster_gpus), self._node_gpus)
-        duration = application.run_time(counts, batch)
-        return {**self._truths[application.name, batch], "duration": duration}
-
-    def _step_time(self, application: Application, batch: int, gpus: int) -> float:
-        # Pollux's Optimus predicts two passes on one GPU even at the initial batch.
-        local_batch, passes = application.limits.split(batch, gpus, 2 if gpus == 1 else 1)
-        return application.timing(packed(gpus, self._node_gpus), local_batch).duration(passes)
+        return self._truths.of(job)
 
     # For other kinds and services: it is a `KnowsGoodput` and a `KnowsTimeAlone`.
 
@@ -125,12 +134,8 @@ class Elastic(Kind[ElasticJob]):
 
     def time_alone(self, job: ElasticJob, share: float) -> float:
         """Its best completion time at its declared batch, with `share` GPUs to itself."""
-        application, batch = job.application, job.declared_batch
-        most = min(max(1, int(share + 1e-9)), application.limits.useful_gpus(batch))
-        times = self._run_times.setdefault((application.name, batch), [])
-        for gpus in range(len(times) + 1, most + 1):
-            times.append(application.run_time(packed(gpus, self._node_gpus), batch))
-        return self._full_restart(job, self.world.start_delay) + min(times[:most]) / min(share, 1)
+        run_time = self._truths.shortest_run(job, max(1, int(share + 1e-9)))
+        return self._full_restart(job, self.world.start_delay) + run_time / min(share, 1)
 
     # What the scheduler decides.
 
@@ -166,8 +171,19 @@ class Elastic(Kind[ElasticJob]):
         self._read(job)
         job.reading = None
         job.done = max(job.done, job.epoch_start)  # an epoch's end may have been rounded up
-        job.counts = tuple(node_counts(job.placement).values())
+        before = job.counts, job.gpu_type
+        typed = job.placement and self.library.by_type
+        gpu_type = self._types.slowest(job) if typed else job.gpu_type
+        job.move_to(tuple(node_counts(job.placement).values()), gpu_type)
         job.slowed = False
+        if self.settings.free_moves and previous and before == (job.counts, gpu_type):
+            job.restarts -= 1  # the world has counted it as one
+            return max(0.0, job.ready_at - self.world.now)
+        delay = self._delay(job, previous)
+        job.ready_at = self.world.now + delay
+        return delay
+
+    def _delay(self, job: ElasticJob, previous: Placement) -> float:
         if not job.restarts:
             return self._full_restart(job, self.world.start_delay)
         full, before, after = self.restart_delay(job), sum(n for _, _, n in previous), job.tasks
@@ -249,12 +265,12 @@ class Elastic(Kind[ElasticJob]):
 
     def _begin_segment(self, job: ElasticJob, start: float, progress: float) -> None:
         """`start` differs from the present only by the rounding of an epoch's end."""
-        world, application = self.world, job.application
+        world, application = self.world, job.profile
         timing = application.timing(job.counts, job.local_batch)
         batch = job.tasks * job.local_batch * job.passes
         gradients = application.gradients(batch, job.epoch)
         rate = gain(*gradients, batch / application.limits.initial_batch)
-        rate = rate / timing.duration(job.passes) * world.speed(job.placement)
+        rate = rate / timing.duration(job.passes) * self._node_speed(job) / application.slowdown
         if self.settings.interference:
             job.slowed = self._crowded(job)
             rate *= 1 - self.settings.interference * job.slowed
@@ -270,6 +286,11 @@ class Elastic(Kind[ElasticJob]):
         job.segment_start = start
         job.epoch_due = start + (application.epoch_ends[job.epoch] - progress) / rate
         world.set_rate(job, rate, job.epoch_due)
+
+    def _node_speed(self, job: ElasticJob) -> float:
+        if self.library.by_type:
+            return self._types.node_speed(job, job.gpu_type)
+        return self.world.speed(job.placement)
 
     def _log_extrapolation(self, job: ElasticJob) -> None:
         self._extrapolated.append(job.application.name)

@@ -19,21 +19,27 @@ _TIMES = ("local_bsz", "step_time", "sync_time")
 _VALIDATION = re.compile(r"validation-([1-9]\d{0,8})\.csv")
 
 
-def read_profile(folder: Path) -> Application:
+def measured_types(folder: Path) -> list[str]:
+    """The types of GPU that have step times of their own, as in Sia's folders."""
+    return sorted(file.stem.removeprefix("placements-") for file in folder.glob("placements-*.csv"))
+
+
+def read_profile(folder: Path, gpu_type: str = "") -> Application:
     try:
         files = [(file.name, file.stat()) for file in sorted(folder.glob("*.csv"))]
     except OSError as error:
         raise InputError(f"{error.filename}: {str(error.strerror).lower()}") from None
-    return _read(folder, tuple((name, stat.st_mtime_ns, stat.st_size) for name, stat in files))
+    versions = tuple((name, stat.st_mtime_ns, stat.st_size) for name, stat in files)
+    return _read(folder, f"-{gpu_type}.csv" if gpu_type else ".csv", versions)
 
 
 @lru_cache(maxsize=64)
-def _read(folder: Path, files: tuple[tuple[str, int, int], ...]) -> Application:
+def _read(folder: Path, ending: str, files: tuple[tuple[str, int, int], ...]) -> Application:
     """`files` holds times and sizes, so that a changed profile is read again."""
-    placements = list(_placements(folder / "placements.csv"))
+    placements = list(_placements(folder / f"placements{ending}"))
     if not placements:
-        raise InputError(f"{folder / 'placements.csv'}: no measurements follow the header")
-    scalability = list(_scalability(folder / "scalability.csv"))
+        raise InputError(f"{folder}/placements{ending}: no measurements follow the header")
+    scalability = list(_scalability(folder / f"scalability{ending}"))
     batches = sorted(int(named[1]) for file in files if (named := _VALIDATION.fullmatch(file[0])))
     if not batches:
         raise InputError(f"{folder}: there is no validation-BATCH.csv, as in validation-128.csv")
@@ -44,12 +50,15 @@ def _read(folder: Path, files: tuple[tuple[str, int, int], ...]) -> Application:
             first = f"{paths[0].name} has {len(progress[0])}"
             raise InputError(f"{path}: it has {len(ends)} epochs, but {first}")
     local_batches = [point[0] for _, point in placements]
+    step_times = MeasuredStepTimes(placements, scalability)
     return Application(
         folder.name,
         Limits(batches[0], batches[-1], min(local_batches), max(local_batches)),
         [min(ends) for ends in zip(*progress, strict=True)],
-        MeasuredStepTimes(placements, scalability),
+        step_times,
         dict(zip(batches, curves, strict=True)),
+        measured=step_times,
+        measured_nodes=step_times.most_nodes,
     )
 
 

@@ -30,12 +30,35 @@ class MeasuredStepTimes:
         for points in self._by_placement.values():
             points.sort()
         self._scalability = list(scalability)
+        self._largest_at: dict[Counts, int | None] = {}
+        self.most_nodes = max(
+            [*map(len, self._by_placement), *(n for (n, _), _ in self._scalability)]
+        )
 
     def at(self, counts: Counts, local_batch: int) -> Timing:
         if points := self._by_placement.get(canonical(counts)):
             return _along(points, local_batch)
-        nodes, gpus = min(len(counts), self._most_nodes), sum(counts)
+        nodes, gpus = min(len(counts), self.most_nodes), sum(counts)
         return self._inside(nodes, gpus, local_batch) or self._outside(nodes, gpus, local_batch)
+
+    def largest_at(self, counts: Counts) -> int | None:
+        """The largest local batch measured at this placement, or else at any larger size."""
+        if counts not in self._largest_at:
+            points = self._by_placement.get(canonical(counts)) or [
+                point
+                for (nodes, gpus), point in self._scalability
+                if nodes >= len(counts) and gpus >= sum(counts)
+            ]
+            self._largest_at[counts] = max(points)[0] if points else None
+        return self._largest_at[counts]
+
+    def largest_on(self, gpus: int) -> int | None:
+        """The same over the measured placements with so many GPUs."""
+        return self._largest_on.get(gpus)
+
+    @cached_property
+    def _largest_on(self) -> dict[int, int]:
+        return dict(sorted((sum(counts), own[-1][0]) for counts, own in self._by_placement.items()))
 
     @cached_property
     def _cloud(self) -> list[tuple[Size, Point]]:
@@ -55,10 +78,6 @@ class MeasuredStepTimes:
         for size, point in sorted(self._cloud):
             by_size[size].append(point)
         return by_size
-
-    @cached_property
-    def _most_nodes(self) -> int:
-        return max(nodes for (nodes, _), _ in self._cloud)
 
     @cached_property
     def _mesh(self) -> Any:

@@ -39,8 +39,11 @@ class Goodputs:
         if observed["gradients"] is None:
             return None
         version = len(observed["steps"]), *observed["gradients"]
-        if job.id not in self._known or self._known[job.id][0] != version:
-            fit = observed["fit"] or fit_step_time(observed["steps"])
+        known = self._known.get(job.id)
+        if known is None or known[0] != version:
+            # Where types of GPU differ the job has a fit for each, and this is one for them all.
+            fit = known[1].fit if known and known[0][0] == version[0] else observed["fit"]
+            fit = fit or fit_step_time(observed["steps"])
             self._known[job.id] = version, GoodputModel(limits(job), fit, observed["gradients"]), {}
         return self._known[job.id][1]
 

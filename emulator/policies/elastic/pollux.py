@@ -15,6 +15,7 @@ from emulator.policies.elastic.goodput import Goodputs, restart_factor, size_cap
 from emulator.policies.elastic.objective import Demand, Objective, dynamic_search
 from emulator.policies.elastic.pieces import gpus_by_node, place_rows, tune_batches
 from emulator.policies.elastic.search import Cluster
+from emulator.policies.elastic.virtual_nodes import Remembered, VirtualNodes, needs_one_type
 from emulator.support.data import Data
 
 
@@ -65,6 +66,8 @@ class Pollux(Policy):
         self._autoscaler = Autoscaler(self.options.low_utility, self.options.high_utility)
         self._first_size: int | None = None
         self._front: Front = []
+        self._virtual: VirtualNodes | None = None
+        self._virtual_rows: Remembered = {}
         if self.options.joint:
             self.triggers, self.places = set(joint.TRIGGERS), {"inference"}
 
@@ -73,10 +76,13 @@ class Pollux(Policy):
         plan, jobs = view.plan(), self.jobs(view)
         if not jobs or not (self._may_grow(view) or joint.waiting_requests(view)):
             return plan.decision()
+        typed = needs_one_type(jobs)
+        self._virtual = VirtualNodes(plan, jobs, self._virtual_rows) if typed else None
         size = view.ledger.size if joint.between_slots(view) else self._size(view, jobs)
         resized = size != view.ledger.size
         if resized:
             plan.resize(size)
+            self._virtual = VirtualNodes(plan, jobs, self._virtual_rows) if typed else None
         rows, self._front = self._allocate(view, jobs, gpus_by_node(view, jobs))
         self.apply(plan, jobs, rows)
         decision = plan.decision()
@@ -100,7 +106,10 @@ class Pollux(Policy):
         return Demand(job.id, speedups, present, restart_factor(job, now, delay))
 
     def apply(self, plan: Plan, jobs: list[JobView], rows: list[dict[int, int]]) -> None:
-        place_rows(plan, dict(zip(jobs, rows, strict=True)))
+        if self._virtual:
+            self._virtual_rows = self._virtual.give(dict(zip(jobs, rows, strict=True)))
+        else:
+            place_rows(plan, dict(zip(jobs, rows, strict=True)))
         tune_batches(plan, [job for job in jobs if job.fields["kind"] == "elastic"])
 
     def _may_grow(self, view: View) -> bool:
@@ -118,10 +127,14 @@ class Pollux(Policy):
         self, view: View, jobs: list[JobView], capacity: Sequence[int]
     ) -> tuple[list[dict[int, int]], Front]:
         options = self.options
+        if self._virtual:
+            capacity = self._virtual.capacity(capacity)
         if not any(capacity):
             return [{} for _ in jobs], []
         fair_share, node_gpus = -(-sum(capacity) // len(jobs)), max(capacity)
         demands = [self._demand(view, job, fair_share, node_gpus) for job in jobs]
+        if self._virtual:
+            demands = list(map(self._virtual.demand, demands))
         cluster = Cluster(capacity, options.avoid_interference, options.max_job_nodes)
         objective = Objective(options.fairness, options.shuffle_factor)
         if options.search == "dynamic":
@@ -155,8 +168,10 @@ class Pollux(Policy):
 
     def snapshot(self) -> Data:
         samples = self._autoscaler.samples
-        return {"front": self._front, "samples": samples, "first_size": self._first_size}
+        state = {"front": self._front, "samples": samples, "first_size": self._first_size}
+        return state | {"virtual_rows": self._virtual_rows}
 
     def restore(self, state: Data) -> None:
         self._front, self._first_size = state["front"], state["first_size"]
         self._autoscaler.samples = state["samples"]
+        self._virtual_rows = state.get("virtual_rows", {})
