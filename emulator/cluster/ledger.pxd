@@ -9,6 +9,8 @@ cdef class Pool:
     cdef public object used, held, total, spare
     cdef public Py_ssize_t top
 
+    @cython.locals(twin=Pool)
+    cpdef copy(self)
     cpdef add(self, Py_ssize_t node, amount)
     @cython.locals(node=Py_ssize_t, fits=bint)
     cpdef add_each(self, placement, amount)

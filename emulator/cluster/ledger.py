@@ -49,8 +49,10 @@ class Pool:
         self.top = min(TOP_LEVEL, -(-max(capacity) // UNIT))
 
     def copy(self) -> "Pool":
-        twin = copy.copy(self)
-        twin.free = self.free[:]
+        """Backfilling copies the ledger twice a round, and `copy.copy` is slow with slots."""
+        twin = Pool.__new__(Pool)
+        twin.capacity, twin.up, twin.top, twin.free = self.capacity, self.up, self.top, self.free[:]
+        twin.used, twin.held, twin.total, twin.spare = self.used, self.held, self.total, self.spare
         twin._levels, twin._open = self._levels and self._levels[:], self._open and self._open[:]
         return twin
 

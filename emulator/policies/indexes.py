@@ -151,8 +151,10 @@ class TenantUse:
 
     def move(self, job: JobView, previous: Placement) -> None:
         held = self.held[job.tenant]
-        held.subtract(amounts(job.shape, previous))
-        held.update(amounts(job.shape, job.placement))
+        for placement, sign in ((previous, -1), (job.placement, 1)):
+            if placement:
+                for resource, amount in amounts(job.shape, placement).items():
+                    held[resource] += sign * amount
         self.changed.add(job.tenant)
         if previous:
             self.lowered.add(job.tenant)

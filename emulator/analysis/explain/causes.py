@@ -16,6 +16,7 @@ from emulator.analysis.explain.fit import (
     pieces,
     timelines,
 )
+from emulator.analysis.explain.totals import seconds_by_cause
 from emulator.analysis.history import DIGITS, History, Span
 from emulator.engine.lifecycle import REJECTED
 from emulator.support.data import Data
@@ -135,12 +136,7 @@ def causes_table(history: History) -> pd.DataFrame:
         for shape, queued in waits.by_shape(history, job).items():
             spans[shape] += queued
             owners[shape] += [place[job["id"]]] * len(queued)
-    for shape, timeline in timelines(history, spans).items():
-        starts, ends = np.array(spans[shape]).T
-        times = np.append(timeline.times, ends.max())
-        for cause in (NO_CAPACITY, FRAGMENTATION, PASSED_OVER):
-            holds = [verdict.cause == cause for verdict in timeline.verdicts]
-            so_far = np.append(0.0, np.cumsum(np.diff(times) * holds))
-            lasted = np.interp(ends, times, so_far) - np.interp(starts, times, so_far)
+    for shape, by_cause in seconds_by_cause(history, spans).items():
+        for cause, lasted in by_cause.items():
             np.add.at(seconds[cause], owners[shape], lasted)
     return pd.DataFrame({"id": jobs["id"], **{c: s.round(DIGITS) for c, s in seconds.items()}})

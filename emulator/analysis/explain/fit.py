@@ -4,17 +4,16 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from heapq import merge
-from itertools import groupby, pairwise
-from operator import itemgetter
-from typing import Any, NamedTuple
+from itertools import compress, pairwise
+from typing import NamedTuple
 
-from emulator.analysis.history import History, Move, Span
+from emulator.analysis.explain.moments import moments
+from emulator.analysis.history import History, Span
+from emulator.cluster.constraints import Constraints
 from emulator.cluster.ledger import Ledger
-from emulator.cluster.nodes import Node
 from emulator.cluster.placers import PLACERS, find_placement
-from emulator.cluster.shape import UNIT, Shape
-from emulator.protocol import NodeDescription
+from emulator.cluster.shape import Shape
+from emulator.protocol import Roles
 
 NO_CAPACITY, FRAGMENTATION, PASSED_OVER = "no_capacity", "fragmentation", "passed_over"
 
@@ -33,65 +32,79 @@ class Timeline:
     verdicts: list[Verdict] = field(default_factory=list)
 
 
-def judge(ledger: Ledger, shape: Shape, counts: dict[str, int]) -> Verdict:
-    needs: Counter[str] = Counter()
-    for name, role in shape.roles.items():
-        for resource, amount in role.needs + (("gpu", role.gpu_share),) * bool(role.gpu_share):
-            needs[resource] += amount * counts[name]
-    needs = +needs
-    plenty = {resource: _free(ledger, shape, resource) / need for resource, need in needs.items()}
-    scarcest = min(plenty, key=lambda resource: plenty[resource], default=None)
-    if 1 not in ledger.up or (scarcest and plenty[scarcest] < 1):
+class Supply(NamedTuple):
+    """Nodes that are up, and over which one job could be spread."""
+
+    nodes: int
+    free: dict[str, int]
+    """Millionths of each resource, with what is left of shared GPUs."""
+
+
+def at_least_size(history: History, shape_id: int) -> Shape:
+    """A shape that requests the fewest tasks with which its jobs could have started."""
+    shape, counts = history.shapes[shape_id], history.least_counts(shape_id)
+    if all(role.requested == counts[name] for name, role in shape.roles.items()):
+        return shape
+    roles: Roles = {
+        name: {**role, "requested": counts[name]} for name, role in shape.description.items()
+    }
+    return Shape(shape.id, roles, shape.constraints.description, history.resources)
+
+
+def supplies(ledger: Ledger, shape: Shape) -> list[Supply]:
+    """One for each of its alternatives, such as partitions. They follow from its node filter."""
+    return [_supply(ledger, each.constraints) for each in shape.alternatives or (shape,)]
+
+
+def _supply(ledger: Ledger, constraints: Constraints) -> Supply:
+    usable = ledger.up
+    free = {resource: pool.spare for resource, pool in ledger.pools.items()}
+    if constraints.node_filter:
+        usable = bytearray(node.up and constraints.admits(node) for node in ledger.nodes)
+        free = {name: sum(compress(pool.free, usable)) for name, pool in ledger.pools.items()}
+    gaps = {node: sum(ledger.gaps(node).values()) for node in ledger.devices if usable[node]}
+    if gaps:
+        free["gpu"] += sum(gaps.values())
+    if ledger.mixed and constraints.gpu_types:
+        for node in filter(usable.__getitem__, ledger.mixed.pieces):
+            of_any_type = ledger.pools["gpu"].free[node] + gaps.get(node, 0)
+            accepted = sum(ledger.mixed.free(node, constraints.gpu_types).values())
+            free["gpu"] -= max(of_any_type - accepted, 0)
+    return Supply(usable.count(1), free)
+
+
+def fits(ledger: Ledger, shape: Shape) -> bool:
+    """For one role any placer finds a placement if there is one. For several, each is tried."""
+    if len(shape.roles) == 1:
+        return find_placement(ledger, shape) is not None
+    return any(find_placement(ledger, shape, placer) is not None for placer in PLACERS.values())
+
+
+def judge(ledger: Ledger, shape: Shape) -> Verdict:
+    """Of several supplies, the one that comes nearest to sufficing says what was lacking."""
+
+    def standing(supply: Supply) -> tuple[bool, float, str | None]:
+        plenty = {name: supply.free[name] / need for name, need in shape.totals.items() if need}
+        scarcest = min(plenty, key=plenty.__getitem__, default=None)
+        least = plenty[scarcest] if scarcest else 1
+        return least >= 1 and supply.nodes >= shape.constraints.min_nodes, least, scarcest
+
+    suffices, _, scarcest = max(map(standing, supplies(ledger, shape)))
+    if not suffices:
         return Verdict(NO_CAPACITY, scarcest)
-    placers = list(PLACERS.values())[: 1 if len(counts) == 1 else None]
-    if any(find_placement(ledger, shape, placer, counts) is not None for placer in placers):
-        return Verdict(PASSED_OVER)
-    return Verdict(FRAGMENTATION, scarcest)
-
-
-def _free(ledger: Ledger, shape: Shape, resource: str) -> int:
-    """On all the nodes that the job could use, counting what is left of shared GPUs."""
-    pool = ledger.pools[resource]
-
-    def usable(node: int) -> bool:
-        return bool(ledger.up[node]) and shape.constraints.admits(ledger.nodes[node])
-
-    free = pool.spare
-    if shape.constraints.node_filter:
-        free = sum(left for node, left in enumerate(pool.free) if usable(node))
-    if resource == "gpu":
-        for node in filter(usable, ledger.devices):
-            free += sum(UNIT - sum(users.values()) for users in ledger.devices[node].values())
-    return free
+    return Verdict(PASSED_OVER) if fits(ledger, shape) else Verdict(FRAGMENTATION, scarcest)
 
 
 def timelines(history: History, waits: Mapping[int, list[Span]]) -> dict[int, Timeline]:
-    """Replay the run on a ledger of its own. `waits` has the spans to judge for each shape."""
+    """`waits` has the spans to judge for each shape. For many shapes, see `totals.py`."""
     found: dict[int, Timeline] = defaultdict(Timeline)
-    if not any(waits.values()):
-        return found
-    replay = _Replay(history)
-    # Which device a fraction of a GPU lands on depends on all that came before.
-    every_step = any(shape.shares_gpus for shape in history.shapes.values())
+    shapes = {shape: at_least_size(history, shape) for shape in waits}
     waiting: Counter[int] = Counter()
-    last = max(end for spans in waits.values() for _, end in spans)
-    for time, events in groupby(_events(history, waits), itemgetter(0)):
-        if time >= last:
-            break
-        for _, sort, event in events:
-            if sort == "move":
-                replay.pending.pop(event.job, None)
-                replay.pending[event.job] = event
-            elif sort == "node":
-                replay.change_node(event)
-            else:
-                waiting[event] += 1 if sort == "waits" else -1
-        waiting = +waiting
-        if waiting or every_step:
-            replay.book()
-        for shape in waiting:
-            timeline = found[shape]
-            verdict = judge(replay.ledger, history.shapes[shape], history.least_counts(shape))
+    for time, marks, ledger, changed in moments(history, waits):
+        for mark in marks:
+            waiting[mark.shape] += 1 if mark.begins else -1
+        for shape in +waiting if changed or marks else ():
+            timeline, verdict = found[shape], judge(ledger, shapes[shape])
             if timeline.verdicts[-1:] != [verdict]:
                 timeline.times.append(time)
                 timeline.verdicts.append(verdict)
@@ -104,41 +117,3 @@ def pieces(timeline: Timeline, span: Span) -> Iterator[tuple[float, float, Verdi
     edges = pairwise([span[0], *timeline.times[first:last], span[1]])
     for (start, end), verdict in zip(edges, timeline.verdicts[first - 1 : last], strict=True):
         yield start, end, verdict
-
-
-def _events(history: History, waits: Mapping[int, list[Span]]) -> Iterator[tuple[float, str, Any]]:
-    marks = sorted(
-        (time, sort, shape)
-        for shape, spans in waits.items()
-        for span in spans
-        for time, sort in zip(span, ("waits", "stops"), strict=True)
-    )
-    moves = ((move.time, "move", move) for move in history.moves)
-    nodes = ((time, "node", node) for time, node in history.node_changes)
-    yield from merge(moves, nodes, marks, key=itemgetter(0))
-
-
-class _Replay:
-    def __init__(self, history: History) -> None:
-        self._history = history
-        self.ledger = Ledger([Node.from_description(node) for node in history.nodes])
-        self.pending: dict[str, Move] = {}
-        self._booked: dict[str, Move] = {}
-
-    def change_node(self, node: NodeDescription) -> None:
-        changed = Node.from_description(node)
-        self.ledger.set_health(changed.id, changed.health)
-        self.ledger.set_member(changed.id, changed.member)
-        self.ledger.hold(node["id"], node["held"])
-
-    def book(self) -> None:
-        """All releases, then all grants, as a decision is applied."""
-        shapes, placement = self._history.shapes, self._history.placement
-        for job in self.pending:
-            if old := self._booked.pop(job, None):
-                self.ledger.give(job, shapes[old.shape], placement(old.placement, old.shape))
-        for job, new in self.pending.items():
-            if new.placement:
-                self.ledger.take(job, shapes[new.shape], placement(new.placement, new.shape))
-                self._booked[job] = new
-        self.pending.clear()
