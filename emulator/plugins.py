@@ -35,6 +35,7 @@ BUILT_IN = (
     "emulator.jobs.shared",
     "emulator.services",
     "emulator.policies.rigid",
+    "emulator.policies.slurm",
     "emulator.policies.ps",
     "emulator.policies.dl2",
     "emulator.policies.elastic",

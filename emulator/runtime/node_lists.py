@@ -11,7 +11,9 @@ from emulator.bridges.kubernetes.node_list import read_kubernetes_nodes
 from emulator.config.cluster import MOST_NODES, NodeGroup
 from emulator.config.schema import Params
 from emulator.runtime.sizing import with_groups
-from emulator.slurm.values import gres_gpus
+from emulator.slurm.cluster import UNTYPED
+from emulator.slurm.listed_nodes import SHARDS
+from emulator.slurm.values import gres_gpus, gres_shards
 from emulator.support.errors import InputError, excerpt
 from emulator.support.text import TextFile
 from emulator.support.units import plural
@@ -28,6 +30,9 @@ class Machine(NamedTuple):
     cpu: float | None
     mem: float | None
     gpu_type: str | None
+    gpu_counts: tuple[tuple[str, int], ...] = ()
+    """Only if it has several types."""
+    shards: int = 0
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,12 @@ class NodeList:
             NodeGroup(
                 nodes=count,
                 names=self.names[machine] if len(self.names[machine]) == count else None,
-                **machine._asdict(),
+                gpu=machine.gpu,
+                cpu=machine.cpu,
+                mem=machine.mem,
+                gpu_type=machine.gpu_type,
+                gpu_counts=dict(machine.gpu_counts) or None,
+                labels={SHARDS: str(machine.shards)} if machine.shards else None,
             )
             for machine, count in self.machines.items()
         ]
@@ -142,7 +152,7 @@ def _rows(file: TextFile, notes: list[str]) -> Rows | None:
         table = Table(file.path, file, delimiter, cells, number)
         if _is_sinfo(cells):
             columns = ["name", "cpus", "memory", "gres", *[""] * (len(cells) - 4)]
-            return _sinfo(Table(file.path, file, delimiter, columns, number - 1), notes)
+            return _sinfo(Table(file.path, file, delimiter, columns, number - 1))
         if {"date", "total"} <= set(cells):
             return _helios(table, notes)
         for layout in _TABLES:
@@ -180,8 +190,7 @@ def _listed(row: Row, columns: _Columns) -> tuple[Row, str, Machine, int]:
     return row, row.text(columns.name), machine, 1
 
 
-def _sinfo(table: Table, notes: list[str]) -> Rows:
-    mixed = set()
+def _sinfo(table: Table) -> Rows:
     for row in table.rows():
         name = row.required("name")
         if "[" in name or "," in name:
@@ -192,15 +201,13 @@ def _sinfo(table: Table, notes: list[str]) -> Rows:
             gpus = gres_gpus(row.text("gres"))
         except ValueError:
             raise row.error(f"gres {excerpt(row.text('gres'))} has too many GPUs") from None
-        if len(gpus) > 1:
-            mixed.add(name)
         commonest = max(gpus, key=gpus.__getitem__, default="")
         # Slurm reports 1 MB where memory is not configured.
         memory = _amount(row, "memory", 1024) if row.number("memory") > 1 else None
         machine = Machine(int(sum(gpus.values())), _amount(row, "cpus"), memory, commonest or None)
-        yield row, name, machine, 1
-    if mixed:
-        notes.append(f"{plural(len(mixed), 'node')} with several GPU types count as the commonest")
+        if len(counts := [(of or UNTYPED, int(n)) for of, n in gpus.items() if n]) > 1:
+            machine = machine._replace(gpu_counts=tuple(counts))
+        yield row, name, machine._replace(shards=gres_shards(row.text("gres"))), 1
 
 
 def _helios(table: Table, notes: list[str]) -> Rows:

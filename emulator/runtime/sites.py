@@ -23,9 +23,9 @@ def with_site_cluster(params: Params) -> Params:
 
 
 def open_site_workload(params: Params) -> Workload:
-    from emulator.traces.trace import read_trace
+    from emulator.slurm.workload import read_workload
 
     files = site_of(params)
     if not files.jobs.exists():
         raise InputError(f"{files.jobs}: no such file; `emulator slurm script` exports a site")
-    return read_trace(files.jobs, params)
+    return read_workload(params, files)

@@ -1,16 +1,18 @@
 """Turning `sacct` records into jobs."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from operator import itemgetter
 from typing import Any
 
 from emulator.slurm import values
+from emulator.slurm.listed_nodes import ListedNodes
 from emulator.slurm.records import Records
 from emulator.support.errors import excerpt
 from emulator.traces import log as reasons
-from emulator.traces.log import MOST_CACHED, MOST_JOBS, Labels, Request, labelled
+from emulator.traces.log import MOST_CACHED, MOST_JOBS, JobLog, Labels, Request, labelled
 from emulator.traces.table import Table
-from emulator.traces.times import EPOCH, NO_TIME, AmbiguousDate, clock_length
+from emulator.traces.times import EPOCH, AmbiguousDate
 
 _TIMES = ("submit", "start", "end", "eligible")
 Times = tuple[float, float | None, float, float | None]
@@ -28,18 +30,45 @@ def missing_fields(columns: list[str]) -> list[str]:
     return missing
 
 
-class _Drop(Exception):
+class Drop(Exception):
     """A record cannot be replayed, for the reason given."""
+
+
+def read_moment(
+    table: Table, line: int, column: str, text: str, today: float = values.DAY
+) -> float | None:
+    if len(text) == len("12:00:00") and values.TIME_OF_DAY.fullmatch(text):
+        table.log.note(values.NO_DATE)
+    try:
+        return values.moment(text, table.dates, today)
+    except AmbiguousDate as error:
+        raise table.row(line, []).error(f"{column} {excerpt(text)} {error}") from None
+    except ValueError:
+        raise Drop(f"its {column} time cannot be read") from None
+
+
+def is_step(cells: Mapping[str, str]) -> bool:
+    """For a record whose id is absent or cut: a step has no user and no partition."""
+    if telling := [cells[name].strip() for name in ("user", "partition") if name in cells]:
+        return any(cells.values()) and not any(telling)
+    return cells.get("jobname", "").strip().lower() in ("batch", "extern")
+
+
+def note_cut_cells(log: JobLog, cells: Mapping[str, str]) -> None:
+    for name in values.GPU_COLUMNS:
+        if cells.get(name, "").endswith("+"):
+            log.note(f"some {name} cells are cut short, so GPUs may be missed; {values.EXPORT}")
 
 
 class JobReader:
     """Most records repeat an earlier one's request and owner, which are read once and shared."""
 
-    def __init__(self, table: Table, tenant_column: str) -> None:
-        self._table, self._log = table, table.log
+    def __init__(self, table: Table, tenant_column: str, nodes: ListedNodes) -> None:
+        self._table, self._log, self._nodes = table, table.log, nodes
         self._index = {name: index for index, name in reversed(list(enumerate(table.columns)))}
         self._request_columns = [name for name in values.REQUEST_COLUMNS if name in self._index]
         self._labels = self._getter(tenant_column, "user", "partition", "state")
+        self._lengths = self._getter(*values.LENGTH_COLUMNS)
 
     def _getter(self, *columns: str) -> Any:
         """A column that is absent reads as the blank cell that `read` adds to each record."""
@@ -53,6 +82,7 @@ class JobReader:
         limit_at = index.get("timelimit", index.get("timelimitraw", -1))
         priority_at = index.get("priority", -1)
         get_request, get_labels = self._getter(*self._request_columns, "\n"), self._labels
+        get_lengths = None if index.keys().isdisjoint(values.LENGTH_COLUMNS) else self._lengths
         requests: dict[Any, Request] = {}
         owners: dict[Any, tuple[Labels, str | None]] = {}
         limits: dict[str, float | None] = {}
@@ -84,16 +114,18 @@ class JobReader:
                         eligible = (parse(released) - EPOCH).total_seconds()
                     if duration < 0:
                         raise ValueError
+                    if get_lengths:
+                        duration = values.run_time(duration, *get_lengths(cells)) or 0.0
                 except (ValueError, TypeError):
                     if not any(cells):
                         rows -= 1
                         continue
                     submit, start, duration, eligible = self._times(line, cells)
                 if not duration:
-                    raise _Drop(reasons.NO_TIME)
+                    raise Drop(reasons.NO_TIME)
                 if (request := requests.get(key := get_request(cells))) is None:
                     request = _remember(requests, key, self._request(key))
-            except _Drop as drop:
+            except Drop as drop:
                 log.drop(drop.args[0], line)
                 continue
             if eligible is not None:
@@ -113,62 +145,39 @@ class JobReader:
         log.steps += steps
 
     def _is_step(self, cells: list[str]) -> bool:
-        """For a record whose id is absent or cut: a step has no user and no partition."""
-        index = self._index
-        telling = [cells[index[name]].strip() for name in ("user", "partition") if name in index]
-        if telling:
-            return any(cells) and not any(telling)
-        return cells[index.get("jobname", -1)].strip().lower() in ("batch", "extern")
+        return is_step(dict(zip(self._table.columns, cells, strict=False)))
 
     def _request(self, key: tuple[str, ...]) -> Request:
         cells = dict(zip(self._request_columns, map(str.strip, key), strict=False))
-        for name in values.GPU_COLUMNS:
-            if cells.get(name, "").endswith("+"):
-                self._log.note(
-                    f"some {name} cells are cut short, so GPUs may be missed; {values.EXPORT}"
-                )
+        note_cut_cells(self._log, cells)
         try:
-            request = values.request(cells)
+            request = self._nodes.request(cells)
         except ValueError:
-            raise _Drop("its CPUs, GPUs or nodes cannot be read") from None
+            raise Drop("its CPUs, GPUs or nodes cannot be read") from None
         if "gpus" not in request and "cpus" not in request:
-            raise _Drop(reasons.NO_DEMAND)
+            raise Drop(reasons.NO_DEMAND)
         return request
 
     def _times(self, line: int, cells: list[str]) -> Times:
         if self._table.is_header(cells):
-            raise _Drop(reasons.HEADER)
+            raise Drop(reasons.HEADER)
         index = self._index
-        submit, start, end, eligible = (self._moment(line, cells, name) for name in _TIMES)
+        submit, start, end, eligible = (
+            read_moment(self._table, line, name, cells[index.get(name, -1)].strip())
+            for name in _TIMES
+        )
         if "start" in index and start is None:
-            raise _Drop(reasons.NEVER_STARTED)
+            raise Drop(reasons.NEVER_STARTED)
         if "end" in index and end is None:
-            raise _Drop(reasons.STILL_RUNNING)
+            raise Drop(reasons.STILL_RUNNING)
         if submit is None:
-            raise _Drop(reasons.NO_SUBMIT)
-        if start is not None and end is not None and end >= start:
-            return submit, start, end - start, eligible
+            raise Drop(reasons.NO_SUBMIT)
+        timed = start is not None and end is not None
         # The end is before the start when the clocks went back meanwhile.
-        raw, elapsed = (cells[index.get(name, -1)].strip() for name in ("elapsedraw", "elapsed"))
-        try:
-            duration = float(raw) if raw.isdecimal() and len(raw) < 12 else clock_length(elapsed)
-        except ValueError:
-            backwards = start is not None and end is not None
-            raise _Drop(reasons.BACKWARDS if backwards else reasons.NO_DURATION) from None
+        span = end - start if start is not None and end is not None and end >= start else None
+        if (duration := values.run_time(span, *map(str.strip, self._lengths(cells)))) is None:
+            raise Drop(reasons.BACKWARDS if timed else reasons.NO_DURATION)
         return submit, end - duration if start is None and end else start, duration, eligible
-
-    def _moment(self, line: int, cells: list[str], column: str) -> float | None:
-        text = cells[self._index.get(column, -1)].strip()
-        if text.lower() in NO_TIME:
-            return None
-        if text.isdecimal() and len(text) < 12:  # SLURM_TIME_FORMAT=%s
-            return float(text) or None
-        try:
-            return self._table.dates.read(text)
-        except AmbiguousDate as error:
-            raise self._table.row(line, []).error(f"{column} {excerpt(text)} {error}") from None
-        except ValueError:
-            raise _Drop(f"its {column} time cannot be read") from None
 
 
 def _refuse(text: str) -> datetime:

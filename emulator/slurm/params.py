@@ -21,6 +21,8 @@ class SlurmParams(Section):
 
     _files: Any = PrivateAttr(None)
     """What `site_folder.site_of` has read, so that all parts of a run see the same site."""
+    _window: Any = PrivateAttr(None)
+    """Likewise, what `workload.window_of` has worked out from its jobs."""
 
     @field_validator("set", mode="before")
     @classmethod

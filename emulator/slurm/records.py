@@ -26,6 +26,7 @@ _PATTERNS = {
         "exitcode derivedexitcode": r"\d+:\d+",
         "alloctres reqtres": r"\w+=\S+",
         "reqmem": r"[\d.]+[KMGTP]?[cn?]?",
+        "flags": r"(?:(?:Sched|StartRec)\w+,?)+",
         "state": r"[A-Z_]{6,}(?: by \d+|\+)?",
     }.items()
     for name in names.split()
@@ -50,7 +51,7 @@ def piped(lines: Iterable[str], first: int, columns: list[str], log: JobLog) -> 
                 _drop_fragment(log, held_line)
                 held = []
             else:
-                held += cells[1:]  # the text that was broken is never used
+                held += cells[1:]  # of text that was broken, only the first line is kept
                 if len(held) >= width:
                     yield held_line, aligner.aligned(held)
                     held = []
@@ -110,9 +111,10 @@ class _Aligner:
                 score = best[shift][0] + sum(bool(fits(cells[i + shift])) for i, fits in checks)
                 option = (score, (*best[shift][1], shift))
                 best[shift] = option if not shift or score > best[shift - 1][0] else best[shift - 1]
-        record = cells[: bounds[0]]
-        for low, high, shift in zip(bounds, bounds[1:], (*best[extra][1], extra), strict=False):
-            record += cells[low + shift : high + shift]
+        record, shifts = cells[: bounds[0]], pairwise((0, *best[extra][1], extra))
+        for (low, high), (before, shift) in zip(pairwise(bounds), shifts, strict=True):
+            record.append("|".join(cells[low + before : low + shift + 1]))
+            record += cells[low + shift + 1 : high + shift]
         return record
 
 

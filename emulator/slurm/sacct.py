@@ -1,6 +1,7 @@
 """The text output of Slurm's `sacct`: piped, fixed-width, or with another delimiter."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 
 from emulator.config.schema import Params
@@ -39,11 +40,21 @@ def _is_header(columns: list[str]) -> bool:
     return len(own) > 3 or (bool(own) and known > 1 and known * 2 > len(columns))
 
 
+def _joined(columns: list[str], settings: TraceParams) -> list[str]:
+    """With `Alloc Tres` as `AllocTRES`, unless the user maps the columns of some other table."""
+    if set(settings.columns) - {"tenant"}:
+        return columns
+    known = _OWN_NAMES | {"submitline"}
+    return [joined if (joined := name.replace("_", "")) in known else name for name in columns]
+
+
 def _table(file: TextFile, settings: TraceParams) -> Table | None:
     if settings.header:
         table = named_table(file, settings)
+        table.columns[:] = _joined(table.columns, settings)
         return table if _is_header(table.columns) else None
-    for number, delimiter, columns in headers(file, DELIMITERS + " "):
+    for number, delimiter, names in headers(file, DELIMITERS + " "):
+        columns = _joined(names, settings)
         ruled = "".join(file.head[number : number + 3]).lstrip().startswith("--")
         if _is_header(columns) and (delimiter != " " or ruled):
             return Table(file.path, file, delimiter, columns, number, settings)
@@ -56,6 +67,23 @@ def _table(file: TextFile, settings: TraceParams) -> Table | None:
 
 
 def read(file: TextFile, params: Params) -> JobLog | None:
+    if (opened := open_records(file, params)) is None:
+        return None
+    from emulator.slurm.jobs import JobReader
+    from emulator.slurm.listed_nodes import ListedNodes
+
+    table, records = opened
+    tenant = find_column(table, params, "tenant") if table.settings.columns else "account"
+    nodes = ListedNodes(params.cluster, table.log)
+    JobReader(table, tenant, nodes).read(records)
+    nodes.note_untracked_gpus()
+    return table.log
+
+
+def open_records(
+    file: TextFile, params: Params
+) -> tuple[Table, Iterator[tuple[int, list[str]]]] | None:
+    """The header, and each record with its line. None for a file of another format."""
     if (table := _table(file, params.section(TraceParams))) is None:
         return None
     from emulator.slurm import jobs, records, values
@@ -71,7 +99,6 @@ def read(file: TextFile, params: Params) -> JobLog | None:
         log.note("it has no AllocTRES column, so no job asks for GPUs")
     for field in set(table.settings.columns) - {"tenant"}:
         raise params.error(f"trace.columns.{field}", "of sacct's columns, only tenant is chosen")
-    tenant = find_column(table, params, "tenant") if table.settings.columns else "account"
     lines = islice(file.lines(), skipped, None)
     ruler = next(filter(records.is_ruler, file.head[skipped : skipped + 3]), None)
     if table.delimiter == "|" and not file.head[max(skipped - 1, 0)].startswith('"'):
@@ -85,8 +112,7 @@ def read(file: TextFile, params: Params) -> JobLog | None:
         found = records.fixed_width(lines, skipped + 1, cut)
     else:
         found = table.records()
-    jobs.JobReader(table, tenant).read(found)
-    return log
+    return table, found
 
 
 SACCT = FileFormat("sacct", read)

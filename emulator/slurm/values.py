@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from emulator.traces.layout import MOST_TASKS
 from emulator.traces.log import NEVER_STARTED, STILL_RUNNING, Request, rigid_request
-from emulator.traces.times import clock_length
+from emulator.traces.times import NO_TIME, Dates, clock_length
 
 EXPORT = (
     "export with: sacct -a -X -P -S 2025-01-01 -E now -o JobID,User,Account,Partition,State,"
@@ -16,9 +16,16 @@ CPU_COLUMNS = ("ncpus", "alloccpus", "reqcpus")
 GPU_COLUMNS = ("alloctres", "reqtres", "allocgres", "reqgres")
 NODE_COLUMNS = ("nnodes", "allocnodes", "reqnodes")
 REQUEST_COLUMNS = (*CPU_COLUMNS, *GPU_COLUMNS, *NODE_COLUMNS, "reqmem")
+LENGTH_COLUMNS = ("elapsedraw", "elapsed", "suspended")
+NO_DATE = (
+    "times with no date, as SLURM_TIME_FORMAT=relative gives for today, are taken as one day's"
+)
+DAY = 86400
 
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([kmgtp]?)([cn?]?)")
 _GRES = re.compile(r"(?:^|[,:/])gpu(?::(?!\d+(?:[,(]|$))([^:,(]+))?(?::(\d{1,9}))?(?=[,(]|$)")
+_SHARDS = re.compile(r"(?:^|,)shard(?::[^:,(]+)?:(\d{1,9})(?=[,(]|$)")
+TIME_OF_DAY = re.compile(r"[012]\d:[0-5]\d:[0-5]\d")
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4, "p": 5}
 _PER_CPU_FLAG = 2**31
 """Some versions leak this flag into the megabytes that they print."""
@@ -58,7 +65,19 @@ def gres_gpus(text: str) -> dict[str, float]:
     return found
 
 
-def _tres(text: str) -> dict[str, str]:
+def gres_shards(text: str) -> int:
+    """The shards in `gpu:a100:1,shard:a100:4(S:0)`."""
+    return sum(map(int, _SHARDS.findall(text.lower())))
+
+
+def shards(cells: Mapping[str, str]) -> float:
+    """The shards of GPUs that a job held."""
+    return count(
+        tres_entries(cells.get("alloctres") or cells.get("reqtres", "")).get("gres/shard", "")
+    )
+
+
+def tres_entries(text: str) -> dict[str, str]:
     # In fixed-width output a plus sign marks the entry that was cut.
     entries = (entry.partition("=") for entry in text.lower().split(",") if entry[-1:] != "+")
     return {name: amount for name, _, amount in entries if amount}
@@ -70,7 +89,7 @@ def _typed_gpus(tres: Mapping[str, str]) -> dict[str, float]:
 
 def request(cells: Mapping[str, str]) -> Request:
     """What a job held, from those `REQUEST_COLUMNS` that an export has. May raise ValueError."""
-    tres = _tres(cells.get("alloctres") or cells.get("reqtres", ""))
+    tres = tres_entries(cells.get("alloctres") or cells.get("reqtres", ""))
     # An allocation of 0 is a job that never ran, whatever it asked for.
     cpus = count(cells.get("ncpus") or cells.get("alloccpus") or tres.get("cpu", ""))
     if not cpus and not (cells.get("ncpus") or cells.get("alloccpus")):
@@ -86,7 +105,7 @@ def request(cells: Mapping[str, str]) -> Request:
         gpus = gpus or sum(per_node.values()) * (nodes or 1)
         # A job is held to the type of GPU that it asked for, not to the one that it was given.
         if cells.get("reqtres") or per_node:
-            types = _typed_gpus(_tres(cells.get("reqtres", ""))) | per_node
+            types = _typed_gpus(tres_entries(cells.get("reqtres", ""))) | per_node
     return rigid_request(
         gpus,
         cpus,
@@ -101,6 +120,36 @@ def state(text: str) -> tuple[str, str | None]:
     """`CANCELLED by 1300204` is `cancelled`. With it, the reason to drop the job, if any."""
     name = text.lower().partition(" ")[0].rstrip("+")
     return name, _UNFINISHED.get(name)
+
+
+def moment(text: str, dates: Dates, today: float = DAY) -> float | None:
+    """Seconds since 1970, or None for what has not happened. May raise ValueError."""
+    if text.lower() in NO_TIME:
+        return None
+    if text.isdecimal() and len(text) < 12:  # SLURM_TIME_FORMAT=%s
+        return float(text) or None
+    return today + clock_length(text) if TIME_OF_DAY.fullmatch(text) else dates.read(text)
+
+
+def run_time(span: float | None, raw: str, elapsed: str, suspended: str) -> float | None:
+    """From End less Start, and `LENGTH_COLUMNS`.
+
+    The span also holds any time for which the job was suspended, and any change of the clocks.
+    """
+    if raw.isdecimal() and len(raw) < 12:
+        return float(raw)
+    # A spreadsheet may have cut the seconds off, which would pass for minutes and seconds.
+    if (span is None or elapsed.count(":") == 2) and (length := _length(elapsed)) is not None:
+        return length
+    return span and max(0.0, span - (_length(suspended) or 0))
+
+
+@lru_cache(1 << 16)
+def _length(text: str) -> float | None:
+    try:
+        return clock_length(text)
+    except ValueError:
+        return None
 
 
 def time_limit(text: str) -> float | None:

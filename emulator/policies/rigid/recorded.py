@@ -22,6 +22,10 @@ class Recorded(RigidPolicy):
     observe = False
 
     def decide(self, view: View) -> Decision:
+        if "slurm" in view.services:
+            from emulator.policies.rigid.recorded_runs import repeat_runs
+
+            return repeat_runs(view, self.placer)
         plan, now, late = view.plan(), view.now, 0
         waiting, filtered = view.waiting_by(_recorded_start), FilteredPlacer(plan, self.placer)
         for job in waiting.scan(lambda job: _recorded_start(job) <= now and filtered.may_fit(job)):

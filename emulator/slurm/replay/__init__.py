@@ -1,0 +1,1 @@
+"""From the rows of `sacct` to the jobs as Slurm's controller was given them."""

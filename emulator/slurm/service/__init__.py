@@ -1,0 +1,1 @@
+"""What a Slurm site does to its jobs and nodes under any scheduler."""
