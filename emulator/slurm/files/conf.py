@@ -25,7 +25,10 @@ _RECORDS = frozenset(("nodename", "partitionname", "nodeset", "downnodes", "fron
 
 def has_text(path: Path) -> bool:
     """A command with nothing to show leaves an empty file, which counts as none."""
-    return path.is_file() and (path.stat().st_size > 64 or bool(path.read_bytes().strip()))
+    try:
+        return path.is_file() and (path.stat().st_size > 64 or bool(path.read_bytes().strip()))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 class ConfReader:
