@@ -9,6 +9,8 @@ from emulator.support.compiled import prefer_compiled
 from emulator.version import VERSION
 
 if TYPE_CHECKING:
+    from emulator.analysis.api import compare, report, sweep
+    from emulator.analysis.metrics import Metric
     from emulator.analysis.results import Result, load, run
     from emulator.config.fields import setting
     from emulator.policies import (
@@ -40,6 +42,7 @@ __all__ = [
     "Emulation",
     "InputError",
     "JobView",
+    "Metric",
     "Plan",
     "Policy",
     "PolicyError",
@@ -50,17 +53,22 @@ __all__ = [
     "View",
     "attach",
     "best_fit",
+    "compare",
     "emptiest_first",
     "first_fit",
     "load",
+    "report",
     "run",
     "setting",
     "spread",
+    "sweep",
     "topology",
 ]
 
 # Names load on first use, so that a command pays only for what it needs.
 _HOMES = {
+    "analysis.api": ("compare", "report", "sweep"),
+    "analysis.metrics": ("Metric",),
     "analysis.results": ("Result", "load", "run"),
     "config.fields": ("setting",),
     "runtime.attach": ("attach",),

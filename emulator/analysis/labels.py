@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from emulator.analysis.reading import flatten
 from emulator.analysis.results import Result
+from emulator.config.schema import FROM_PYTHON
 from emulator.support.data import Data
 
 _WITHOUT_EFFECT = (
@@ -15,7 +16,9 @@ _WITHOUT_EFFECT = (
     "clock.speed",
     *(f"scheduler.{key}" for key in ("endpoint", "timeout", "max_frame", "keys", "allow_insecure")),
 )
-_ACCOUNTED_FOR = ("seed", "scheduler.", "workload.", "trace.", "cluster.", "faults.")
+SCHEDULING = ("scheduler.", "slurm.")
+"""The keys that say how jobs are scheduled, and so make a contender."""
+_ACCOUNTED_FOR = ("seed", *SCHEDULING, "workload.", "trace.", "measure.", "cluster.", "faults.")
 _MOST_KEYS = 3
 
 
@@ -30,6 +33,35 @@ def settings_of(run: Result) -> Data:
     return {key: value for key, value in flat.items() if not key.startswith(_WITHOUT_EFFECT)}
 
 
+def has_trace_set(run: Result) -> bool:
+    return len(run.params.get("workload", {}).get("traces", ())) > 1
+
+
+def choices_of(run: Result) -> Data:
+    """Its settings, without those that follow from the others or from the seed."""
+    settings = settings_of(run)
+    derived = ["cluster.groups."] * bool(settings.get("cluster.infer") or "slurm.site" in settings)
+    return {
+        key: value
+        for key, value in settings.items()
+        if not key.startswith(tuple(derived))
+        and not (key == "workload.trace" and has_trace_set(run))
+    }
+
+
+def workload_of(run: Result) -> Data:
+    """What decides its jobs, and which of them are measured, the seed aside."""
+    settings, trace = choices_of(run), run.about.get("trace_hash")
+    # A generator's keys have no effect on a trace.
+    own = ("workload.traces", "trace.", "measure.") if trace else ("workload.", "measure.")
+    keys = {key: value for key, value in settings.items() if key.startswith(own)}
+    hashes = {
+        "workload.trace": None if has_trace_set(run) else trace,
+        "workload.profiles": run.about.get("profiles_hash"),
+    }
+    return keys | hashes | {"trace.keep": None}
+
+
 def differing_keys(settings: Sequence[Data]) -> list[str]:
     keys = dict.fromkeys(key for each in settings for key in each)
     return [key for key in keys if any(each.get(key) != settings[0].get(key) for each in settings)]
@@ -38,7 +70,7 @@ def differing_keys(settings: Sequence[Data]) -> list[str]:
 def shown(value: object) -> str:
     """A value of the params, short: a file goes without its folders."""
     if isinstance(value, str):
-        return os.path.basename(value) if os.path.isabs(value) else value
+        return os.path.basename(value) if os.path.isabs(value) else value.removeprefix(FROM_PYTHON)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "none" if value is None else json.dumps(value, default=str)
@@ -46,7 +78,7 @@ def shown(value: object) -> str:
 
 def label_runs(runs: Sequence[Result], ignoring: Sequence[str] = ()) -> list[str]:
     """A distinct label for each: its policy, then the keys that differ, or else its folder."""
-    settings = [settings_of(run) for run in runs]
+    settings = [choices_of(run) for run in runs]
     if len({run.about.get("trace_hash") for run in runs}) == 1:
         ignoring = [*ignoring, "workload.trace"]  # copies of one file
     keys = [key for key in differing_keys(settings) if key not in ("scheduler.policy", *ignoring)]
@@ -68,25 +100,13 @@ def label_runs(runs: Sequence[Result], ignoring: Sequence[str] = ()) -> list[str
 
 def workload_differences(runs: Sequence[Result]) -> list[str]:
     """The keys by which the runs' jobs differ, the seed aside."""
-    workloads = [
-        {
-            key: value
-            for key, value in settings_of(run).items()
-            if key.startswith(("workload.", "trace."))
-        }
-        | {f"workload.{file}": run.about.get(f"{file}_hash") for file in ("trace", "profiles")}
-        for run in runs
-    ]
-    if all(run.about.get("trace_hash") for run in runs):  # a generator's keys have no effect then
-        effective = ("workload.trace", "workload.profiles", "trace.")
-        return [key for key in differing_keys(workloads) if key.startswith(effective)]
-    return differing_keys(workloads)
+    return differing_keys([workload_of(run) for run in runs])
 
 
 def mismatches(runs: Sequence[Result]) -> list[str]:
     """Warnings that these runs did not do the same work on the same machines."""
     runs = [run for run in runs if run.params]
-    keys = differing_keys([settings_of(run) for run in runs])
+    keys = differing_keys([choices_of(run) for run in runs])
     found = {
         "workload": workload_differences(runs),
         "cluster": [key for key in keys if key.startswith(("cluster.", "faults."))],

@@ -1,16 +1,23 @@
 """The summary's figures: what each is called, its unit, and which way is better."""
 
 import math
+import re
+import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from emulator.analysis.reading import flatten, is_number
 from emulator.support.data import Data
 
 SECONDS, SHARE = "s", "%"
+GROUP_FIGURES = ("completed", "avg_jct", "avg_wait", "p95_wait")
+_DEFAULT_FIGURES = ("avg_jct", "p95_jct", "avg_wait", "p95_wait", "makespan")
+_GROUP_KEY = re.compile(r"(\w+)\[([^=]+)=(.*)]", re.DOTALL)
+_RATIOS = ("slowdown", "bounded_slowdown", "finish_time_fairness")
 _STATISTICS = {"avg": "mean", "p50": "median", "p95": "p95", "p99": "p99", "max": "max"}
 _TIMES = {"jct": "JCT", "wait": "wait", "response": "response"}
 _OWN_FIGURES = (
+    "deadline_met_share",
     "by_kind.inference.within_target",
     "by_kind.redundant.avg_slowdown",
     "by_kind.shared.cost",
@@ -34,19 +41,27 @@ class Measure:
     def scale(self, size: float) -> tuple[str, float]:
         """The unit that suits values of about this size, and what to divide them by."""
         if self.unit == SECONDS:
-            return time_unit(size)
+            return ("ms", 1e-3) if 0 < abs(size) < 0.1 else time_unit(size)
         return self.unit, 0.01 if self.unit == SHARE else 1.0
 
     def show(self, value: float | None, size: float | None = None) -> str:
+        """In the unit that suits `size`, unless the value is too small to read well in it."""
         if value is None:
             return "–"
         unit, divisor = self.scale(value if size is None else size)
+        if 0 < abs(value) < 0.1 * divisor:
+            unit, divisor = self.scale(value)
         return with_unit(number(value / divisor), unit)
 
     def column(self, values: Sequence[float | None]) -> list[str]:
         """Values in one unit, to be read against each other."""
-        size = max((abs(value or 0) for value in values), default=0)
+        size = typical(values)
         return [self.show(value, size) for value in values]
+
+
+def typical(values: Sequence[float | None]) -> float:
+    """The size by which to choose one unit for these."""
+    return statistics.median_high([abs(value) for value in values if value] or [0.0])
 
 
 _OTHERS = {
@@ -63,6 +78,7 @@ _OTHERS = {
         Measure("cost", "cost", "", -1),
         Measure("priced_cost", "priced cost", "", -1),
         Measure("missed_share", "missed deadlines", SHARE, -1),
+        Measure("deadline_met_share", "deadlines met", SHARE, 1),
         Measure("within_target", "requests on time", SHARE, 1),
         Measure("hit_rate", "cache hits", SHARE, 1),
     )
@@ -70,7 +86,10 @@ _OTHERS = {
 
 
 def measure(key: str) -> Measure:
-    """Describe a dotted key of the summary."""
+    """Describe a dotted key of the summary, or the key of a group's figure."""
+    figure, column, group = split_group_key(key)
+    if column:
+        return replace(measure(figure), key=key, label=f"{measure(figure).label}, {group}")
     if key.startswith("by_kind.") and key.count(".") > 1:
         _, kind, inner = key.split(".", 2)
         found = measure(inner)
@@ -84,10 +103,24 @@ def measure(key: str) -> Measure:
         label = f"{_STATISTICS[statistic]} {_TIMES.get(quantity, quantity.replace('_', ' '))}"
         if quantity in _TIMES:
             return Measure(key, label, SECONDS, -1)
-        return Measure(key, label, "", -(quantity in ("slowdown", "finish_time_fairness")))
+        return Measure(key, label, "", -(quantity in _RATIOS))
     if key.startswith("utilisation."):
         return Measure(key, f"{resource_name(key.partition('.')[2])} utilisation", SHARE)
     return _OTHERS.get(key) or Measure(key, key.replace("_", " "))
+
+
+def group_key(figure: str, column: str, group: str) -> str:
+    return f"{figure}[{column}={group}]"
+
+
+def split_group_key(key: str) -> tuple[str, str, str]:
+    """The figure, the column and its value. The last two are empty for a figure of all jobs."""
+    found = _GROUP_KEY.fullmatch(key)
+    return (found[1], found[2], found[3]) if found else (key, "", "")
+
+
+def default_figures(summaries: list[Data]) -> list[str]:
+    return [*_DEFAULT_FIGURES, *main_utilisation(summaries), *own_figures(summaries)]
 
 
 def figures_of(summary: Data) -> dict[str, float | None]:
@@ -109,6 +142,8 @@ def main_utilisation(summaries: list[Data]) -> list[str]:
 def own_figures(summaries: list[Data]) -> list[str]:
     """The keys by which these runs' job kinds and services are usually judged."""
     known = {key for s in summaries for key, value in figures_of(s).items() if value is not None}
+    if "by_kind.shared.missed_share" in known:
+        known.discard("deadline_met_share")  # It would say the same twice.
     kinds = sorted({kind for summary in summaries for kind in summary.get("by_kind", ())})
     each_kind = [f"by_kind.{kind}.avg_jct" for kind in kinds if len(kinds) > 1]
     return [key for key in (*each_kind, *_OWN_FIGURES) if key in known]

@@ -16,12 +16,17 @@ from emulator.support.data import Data
 from emulator.support.errors import InputError
 from emulator.support.text import decode
 
+SWEEP = "sweep.json"
 _PYTHON_2_LONG = re.compile(r"(?<=\d)L(?=\s*[,\]}])")
 _MALFORMED = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
 
 def is_run(folder: Path) -> bool:
     return os.path.isfile(folder / STATS)
+
+
+def is_sweep(folder: Path) -> bool:
+    return os.path.isfile(folder / SWEEP)
 
 
 def read_text(path: Path, *, users_file: bool = False) -> str:

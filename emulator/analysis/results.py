@@ -4,9 +4,10 @@ import io
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from emulator.analysis import reading
+from emulator.analysis.measures import figures_of
 from emulator.config.loading import Overrides, ParamsSource
 from emulator.engine.lifecycle import LAST_CAUSES, REJECTED
 from emulator.engine.records import ALLOCATION_COLUMNS, JOB_COLUMNS, JobRecord
@@ -20,6 +21,8 @@ from emulator.traces.kept import are_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from emulator.policies import Policy
 
 RUNNING, INCOMPLETE = "running", "incomplete"
 """The statuses of a run that has no summary: still going, or cut short."""
@@ -51,6 +54,16 @@ class Result:
         if written and (not running or written["status"] == "finished"):
             return written
         return self._summary_so_far(RUNNING if running else INCOMPLETE)
+
+    @cached_property
+    def figures(self) -> dict[str, float | None]:
+        """Every number of the summary, by its dotted key."""
+        return figures_of(self.summary)
+
+    @property
+    def path(self) -> Path:
+        """What `load` opens it by: its folder, or its file of stats if that has another name."""
+        return self.folder if self._stats_file.name == STATS else self._stats_file
 
     @cached_property
     def about(self) -> Data:
@@ -190,11 +203,20 @@ def _optimus_figures(last: Data) -> Data:
     return figures | {"completed": int(last.get("num_completed_jobs", 0))}
 
 
-def load(folder: str | os.PathLike[str]) -> Result:
+def load(folder: str | os.PathLike[str]) -> Result | Any:
     """Open a run, finished or not. Call it again to see what a running one has added.
 
-    It also takes an `exp-stats.txt` of the original Optimus, or the folder that holds one.
+    It also takes an `exp-stats.txt` of the original Optimus, or the folder that holds one. For a
+    sweep's folder it gives the DataFrame that `sweep` does.
     """
+    if reading.is_sweep(Path(folder)):
+        from emulator.analysis.frames import sweep_frame
+
+        return sweep_frame(Path(folder))
+    return load_run(folder)
+
+
+def load_run(folder: str | os.PathLike[str]) -> Result:
     path = Path(folder)
     if reading.is_run(path):
         return Result(path)
@@ -210,20 +232,26 @@ def load(folder: str | os.PathLike[str]) -> Result:
 
 
 def run(
-    params: ParamsSource, overrides: Overrides = None, *, out: str | Path | None = None
+    params: ParamsSource,
+    overrides: Overrides = None,
+    *,
+    out: str | Path | None = None,
+    policy: "str | Policy | type[Policy] | None" = None,
+    workload: "pd.DataFrame | None" = None,
 ) -> Result:
     """Run to the end, into `out` or a new folder under `logs/`.
 
     `params` is a path, the name of a shipped file, or a dict of tables. `overrides` maps dotted
     keys to values, as in `{"cluster.nodes": 16}`, or lists `KEY=VALUE` strings.
 
+    `policy`, as a name, a class or an instance, replaces that of the params. `workload` replaces
+    their jobs; it has the columns of the project's CSV, and is kept as `workload.csv`.
+
     Raises `InputError` before anything is written. `RunError` and `KeyboardInterrupt` come once the
     outputs so far are.
     """
-    from emulator.runtime.launch import Launch
-    from emulator.runtime.setup import Setup, load_params
+    from emulator.runtime.given import launch_of
 
-    setup = Setup.of(load_params(params, overrides))
-    outcome = Launch(setup, None if out is None else Path(out)).run()
+    outcome = launch_of(params, overrides, out, policy, workload).run()
     outcome.check()
     return Result(outcome.folder, outcome.summary)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ _LATEX = str.maketrans(
         "[": "{[}",
         "*": "{*}",
         "×": r"$\times$",
+        "±": r"$\pm$",
+        "†": r"$\dagger$",
     }
 )
 
@@ -73,6 +76,13 @@ class ResultTable:
             lines.append("  ".join(cells).rstrip())
         return "\n".join(lines) + "\n"
 
+    def __str__(self) -> str:
+        return "\n".join([self.text(), *(textwrap.fill(printable(n), 80) for n in self.notes)])
+
+    def _repr_markdown_(self) -> str:
+        """What a notebook shows."""
+        return self.markdown()
+
     def markdown(self) -> str:
         header, *rows = (
             f"| {' | '.join(map(_markdown, row))} |" for row in (self.header, *self.rows)
@@ -94,4 +104,4 @@ def _markdown(cell: str) -> str:
 
 
 def _latex(cell: str) -> str:
-    return re.sub(r"(?<!\S)-(?=\d)", "$-$", printable(cell).translate(_LATEX))
+    return re.sub(r"(?:(?<!\S)|(?<=\{\[\}))-(?=\d)", "$-$", printable(cell).translate(_LATEX))

@@ -1,16 +1,16 @@
-"""What `sweep` and `compare` share: options, and running the points in view of the user."""
+"""What `sweep`, `compare` and `report` share: options, and running points in view of the user."""
 
 import sys
 import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from emulator.support.errors import InputError
+from emulator.support.errors import InputError, excerpt
 
 if TYPE_CHECKING:
     from emulator.analysis.sweep.folder import PointResult
-    from emulator.analysis.sweep.pool import Workers
     from emulator.analysis.sweep.sweep import Sweep
 
 WorkersOption = Annotated[
@@ -21,20 +21,42 @@ DaskOption = Annotated[
     str | None,
     typer.Option("--dask", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
 ]
+VaryOption = Annotated[
+    list[str] | None,
+    typer.Option("--vary", metavar="KEY=A,B,C", help="A key and its values; 1..4 is a range."),
+]
+MetricOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--metric", metavar="[NAME=]FILE.py:FUNCTION", help="A figure of your own, from a run."
+    ),
+]
+LabelOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--label", metavar="NAME=TEXT", help="What to call a policy, key, figure or axis."
+    ),
+]
 
 _PLAIN_LINE_SECONDS = 10.0
 
 
-def seed_list(params: str, overrides: dict[str, object], count: int) -> list[int]:
-    """So many seeds, from the params' own upwards. The seed leaves `overrides`."""
-    from emulator.analysis.sweep.grid import MOST_POINTS
-    from emulator.runtime.setup import load_params
+def parse_labels(arguments: Iterable[str] | None) -> dict[str, str]:
+    """A name may hold `=` itself, as in `fifo nodes=8`, so the last one divides."""
+    labels = {}
+    for argument in arguments or ():
+        name, _, text = (part.strip() for part in argument.rpartition("="))
+        if not name or not text:
+            raise InputError(f"--label {excerpt(argument)}: should be NAME=TEXT")
+        labels[name] = text
+    return labels
 
-    if not 1 <= count <= MOST_POINTS:
-        raise InputError(f"--seeds: should be from 1 to {MOST_POINTS:,}, not {count}")
-    first = load_params(params, overrides).seed
-    overrides.pop("seed", None)
-    return list(range(first, first + count))
+
+def warn(warnings: Iterable[str]) -> None:
+    from emulator.analysis.tables import printable
+
+    for warning in warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
 
 
 def run_sweep(sweep: "Sweep", workers: int | None, dask: str | None) -> None:
@@ -42,7 +64,7 @@ def run_sweep(sweep: "Sweep", workers: int | None, dask: str | None) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-    from emulator.analysis.labels import shown
+    from emulator.analysis.sweep.pool import chosen_workers
     from emulator.analysis.tables import printable
 
     console = Console(stderr=True)
@@ -54,28 +76,13 @@ def run_sweep(sweep: "Sweep", workers: int | None, dask: str | None) -> None:
         nonlocal last_line
         bar.update(task, completed=done, total=total)
         if row and row.error:
-            point = ", ".join(f"{key}={shown(value)}" for key, value in row.values.items())
-            console.out(printable(f"failed: {point}: {row.error}"), highlight=False)
+            console.out(printable(f"failed: {row.failure}"), highlight=False)
         if bar.disable and time.monotonic() - last_line >= _PLAIN_LINE_SECONDS:
             last_line = time.monotonic()
             console.out(f"{done:,}/{total:,} runs", highlight=False)
 
-    chosen = _workers(workers, dask)
+    chosen = chosen_workers(workers, dask)
+    if not chosen.size:
+        print(f"Waiting for a worker to join {dask}", file=sys.stderr)
     with bar:
         sweep.run(chosen, on_progress)
-
-
-def _workers(workers: int | None, dask: str | None) -> "Workers":
-    from emulator.analysis.sweep.pool import Pool
-    from emulator.analysis.sweep.remote import DaskWorkers
-
-    if dask is None:
-        if workers is not None and not 1 <= workers <= 4096:
-            raise InputError(f"--workers: should be from 1 to 4096, not {workers}")
-        return Pool(workers)
-    if workers is not None:
-        raise InputError("--workers: with --dask, the cluster's own workers do the runs")
-    remote = DaskWorkers(dask)
-    if not remote.size:
-        print(f"Waiting for a worker to join {dask}", file=sys.stderr)
-    return remote

@@ -29,6 +29,8 @@ from emulator.support.data import Data
 from emulator.support.errors import InputError, excerpt
 
 EXTERNAL = "external"
+FROM_PYTHON = "<python>:"
+"""Starts `scheduler.policy` where the policy was given as an object, and no file has it."""
 
 AnySection = TypeVar("AnySection", bound=Section)
 

@@ -55,7 +55,7 @@ def check_unused(path: Path) -> None:
 def claim(out: Path | None, label: str) -> tuple[Path, FolderLock]:
     """Create the folder `out`, or a new one under `logs/`, so that no other run can take it."""
     try:
-        path = out or _new_log_folder(label)
+        path = out or new_log_folder(label)
         check_unused(path)
         path.mkdir(parents=True, exist_ok=True)
         lock = FolderLock(path)
@@ -81,7 +81,7 @@ def describe_run(path: Path, params: Data, about: About) -> None:
         raise RunError(f"{path}: cannot write the run folder: {error.strerror}") from None
 
 
-def _new_log_folder(label: str) -> Path:
+def new_log_folder(label: str) -> Path:
     stem = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^A-Za-z0-9.]+', '-', label)}"
     LOGS.mkdir(exist_ok=True)
     for attempt in itertools.count(1):

@@ -5,7 +5,7 @@ from random import Random
 from typing import TypeGuard
 
 from emulator.config.fields import Origin
-from emulator.config.schema import EXTERNAL
+from emulator.config.schema import EXTERNAL, FROM_PYTHON
 from emulator.config.validation import validate
 from emulator.plugins import Registry, standard_registry
 from emulator.policies.policy import Policy
@@ -18,6 +18,11 @@ from emulator.support.users_code import import_source, users_code
 def policy_class(name: str, where: str, registry: Registry | None = None) -> type[Policy]:
     """`where` starts an error message, naming the file and key that gave the name."""
     policies = (registry or standard_registry()).policies
+    if name.startswith(FROM_PYTHON):
+        raise InputError(
+            f"{where}: {short_name(name)} was given to this run as a Python object; to go on, name"
+            " its file with --set scheduler.policy=FILE.py:CLASS"
+        )
     if ":" not in name and name not in policies:
         hint = suggest(name, [*policies, EXTERNAL])
         if name.endswith(".py"):
@@ -28,6 +33,14 @@ def policy_class(name: str, where: str, registry: Registry | None = None) -> typ
     if not _is_policy(found) or found.__abstractmethods__:
         raise InputError(f"{where}: {target} should extend emulator.Policy and define decide")
     return found
+
+
+def given_class(policy: object) -> type[Policy]:
+    """The class of a policy that is given as a class or as an instance."""
+    cls = policy if isinstance(policy, type) else type(policy)
+    if not _is_policy(cls) or cls.__abstractmethods__:
+        raise InputError(f"{excerpt(policy)} should extend emulator.Policy and define decide")
+    return cls
 
 
 def _import_class(target: str, where: str) -> object:
@@ -98,7 +111,9 @@ def name_of(cls: type[Policy], registry: Registry) -> str:
 
 def short_name(name: str) -> str:
     """A policy's name without the folders of its file."""
-    return os.path.basename(name)
+    return (
+        name.removeprefix(FROM_PYTHON) if name.startswith(FROM_PYTHON) else os.path.basename(name)
+    )
 
 
 def _is_policy(value: object) -> TypeGuard[type[Policy]]:

@@ -40,8 +40,7 @@ class Emulation:
     ) -> None:
         """A `policy`, as a class or an instance, or a `workload` replaces that of the params."""
         if not isinstance(params, Setup):
-            given = policy if policy is None or isinstance(policy, type) else type(policy)
-            params = Setup.of(load_params(params, overrides), workload, given)
+            params = Setup.of(load_params(params, overrides), workload, policy)
         self.setup = setup = params
         """Its checked inputs. Another `Emulation` can be built from them without reading them
         again.

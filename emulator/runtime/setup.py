@@ -12,7 +12,7 @@ from emulator.components.generator import Generator
 from emulator.components.progressor import Progressor
 from emulator.components.statsor import Statsor
 from emulator.config.loading import Overrides, ParamsSource, read_params
-from emulator.config.schema import EXTERNAL, Params
+from emulator.config.schema import EXTERNAL, FROM_PYTHON, Params
 from emulator.engine.service import Service
 from emulator.engine.workload import Workload
 from emulator.engine.world import World
@@ -21,7 +21,14 @@ from emulator.outputs.figures import Figures
 from emulator.outputs.lines import About
 from emulator.outputs.sink import Sink
 from emulator.policies import Policy
-from emulator.policies.registry import is_started, name_of, policy_class, short_name, start_policy
+from emulator.policies.registry import (
+    given_class,
+    is_started,
+    name_of,
+    policy_class,
+    short_name,
+    start_policy,
+)
 from emulator.runtime.inputs import Jobs, open_inputs
 from emulator.runtime.limits import check_length
 from emulator.services.measuring import MeasureParams, check_measured
@@ -47,15 +54,25 @@ class Setup:
     """None for an external scheduler."""
     earlier_nodes: int = 0
     """In a branch: the most nodes that the run has had. Those taken away remain, switched off."""
+    instance: Policy | None = None
+    """The params' policy, where that was given as an object of `policy_class`."""
 
     @classmethod
     def of(
-        cls, params: Params, workload: "Jobs | None" = None, given: type[Policy] | None = None
+        cls,
+        params: Params,
+        workload: "Jobs | None" = None,
+        policy: Policy | type[Policy] | None = None,
     ) -> "Setup":
-        """`given` is a policy that will run in place of the one in the params."""
+        """`policy` will run in place of the one in the params, or is what `FROM_PYTHON` names."""
         name, registry = params.scheduler.policy, params.registry
         where = params.origin.locate("scheduler.policy")
-        found = None if name == EXTERNAL else policy_class(name, where, registry)
+        given, instance = None if policy is None else given_class(policy), None
+        found: type[Policy] | None
+        if given and name.startswith(FROM_PYTHON):
+            found, given, instance = given, None, policy if isinstance(policy, Policy) else None
+        else:
+            found = None if name == EXTERNAL else policy_class(name, where, registry)
         params, workload = open_inputs(params, workload)
         if not params.cluster.size:
             raise params.error("cluster.nodes", "is required, or else groups, node_list or infer")
@@ -70,7 +87,7 @@ class Setup:
                 f" {' and '.join(kinds)} jobs; these can: {', '.join(able)}",
             )
         say_if_stale()
-        return cls(params, workload, found)
+        return cls(params, workload, found, instance=instance)
 
     @property
     def label(self) -> str:
@@ -114,7 +131,7 @@ class Setup:
         """The params' policy or the given one, started. One that has been started is left so."""
         if isinstance(given, Policy) and is_started(given):
             return given
-        if (policy := given or self.policy_class) is None:
+        if (policy := given or self.instance or self.policy_class) is None:
             raise InputError("an external scheduler has no policy in this process")
         params, seed = self.params, derive_seed(self.params.seed, "policy")
         return start_policy(policy, params.scheduler.options, seed, params.origin)

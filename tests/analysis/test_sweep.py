@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from emulator.analysis.sweep.axes import parse_values
 from emulator.analysis.sweep.folder import PointResult
-from emulator.analysis.sweep.grid import parse_values
 from emulator.analysis.sweep.search import Target, smallest
 from tests.helpers import ROOT, cli_process, csv_rows, run, wait_for, without_wall_times
 

@@ -3,8 +3,8 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 CONFIDENCE = 0.95
 BATCHES = 5
@@ -14,8 +14,7 @@ _SHORT_BATCHES = 20
 LEAST_JOBS = 5 * BATCHES
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     low: float
     high: float
 

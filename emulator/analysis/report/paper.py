@@ -1,6 +1,7 @@
 """Charts as files for papers, drawn by matplotlib at the width of one column or two."""
 
 import io
+import math
 import warnings
 
 import matplotlib
@@ -18,6 +19,7 @@ from emulator.analysis.writing import MAKER
 _DASHES = ("-", "--", ":", "-.")
 _HATCHES = ("", "///", "...", "xxx")
 _LONGEST_NAME = 40
+_LEGEND_ROW_INCHES = 0.17
 
 
 def drawn(figure: Figure, form: str) -> bytes:
@@ -35,6 +37,9 @@ def drawn(figure: Figure, form: str) -> bytes:
         handles, labels = axes.get_legend_handles_labels()
         if len(labels) > 1 or (labels and isinstance(figure, NodeChart)):
             across = max(1, (100 if figure.wide else 50) // (max(map(len, labels)) + 7))
+            # The canvas grows with a long legend, which would otherwise squeeze the axes flat.
+            further_rows = max(0, math.ceil(len(labels) / across) - 2)
+            canvas.set_figheight(canvas.get_figheight() + _LEGEND_ROW_INCHES * further_rows)
             canvas.legend(handles, labels, loc="outside upper center", ncols=across, frameon=False)
         output = io.BytesIO()
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}[form]

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from emulator.analysis import labels, reading
-from emulator.analysis.compare.comparison import Comparison
+from emulator.analysis.compare.comparison import Contender
+from emulator.analysis.compare.evaluation import Evaluation
 from emulator.analysis.compare.render import as_table
-from emulator.analysis.measures import figures_of, main_utilisation, measure, own_figures
+from emulator.analysis.measures import main_utilisation, measure, own_figures
+from emulator.analysis.naming import Naming
 from emulator.analysis.report import sections
 from emulator.analysis.report.page import Page, Section
 from emulator.analysis.report.recorded import recorded_history
-from emulator.analysis.report.runs import Run, Runs
+from emulator.analysis.report.runs import MOST_RUNS, Run, Runs
 from emulator.analysis.report.site import site_waits, site_warnings
 from emulator.analysis.results import INCOMPLETE, RUNNING, Result
 from emulator.analysis.tables import ResultTable
@@ -19,7 +21,6 @@ from emulator.plugins import standard_registry
 from emulator.support.errors import InputError
 from emulator.support.units import duration, plural
 
-MOST_RUNS = 24
 _HEADLINES = ("completed", "avg_jct", "p95_jct", "avg_wait", "p95_wait", "makespan")
 _STATES = {
     RUNNING: "is still going; this is the run so far",
@@ -29,10 +30,10 @@ _STATES = {
 }
 
 
-def run_page(results: Sequence[Result]) -> Page:
-    if not 1 <= len(results) <= MOST_RUNS:
-        raise InputError(f"report: can overlay 1 to {MOST_RUNS} runs, not {len(results)}")
-    runs = Runs(results)
+def run_page(results: Sequence[Result], naming: Naming | None = None) -> Page:
+    naming = naming or Naming()
+    if not results or len(runs := Runs(results, naming)) > MOST_RUNS:
+        raise InputError(f"report: can overlay 1 to {MOST_RUNS} runs, not counting further seeds")
     parts = [
         site_waits(runs),
         sections.over_time(runs),
@@ -47,12 +48,20 @@ def run_page(results: Sequence[Result]) -> Page:
     if len(runs) == 1:
         run = runs.all[0]
         title = f"{run.result.folder.name}: {run.label}"
-        return Page(title, _about(run.result), parts, list(_cards(run.result)), warnings=warnings)
-    comparison = Comparison(results)
-    warnings += [w for w in comparison.warnings if "has not finished" not in w]
-    if not comparison.seeds_matter:
-        comparison.measures = [measure("avg_jct"), measure("avg_wait")]  # only they have intervals
-    tables = {"Each run": _headlines(runs), "Differences": as_table(comparison)}
+        return Page(
+            title, _about(run.result), parts, list(_cards(run.result, naming)), warnings=warnings
+        )
+    evaluation = Evaluation(results, naming=naming)
+    warnings += [w for w in evaluation.warnings if "has not finished" not in w]
+    if not any(column.comparison.seeds_matter for column in evaluation.columns):
+        with_intervals = ["avg_jct", "avg_wait", *naming.metrics]
+        evaluation = Evaluation(results, with_intervals, naming=naming)
+    tables = {"Each run": _headlines(runs, naming), "Differences": as_table(evaluation)}
+    if runs.seeds > 1:
+        tables["Each run"].notes.append(
+            "Means over seeds. Distributions and the bars of means pool all seeds; the other"
+            " charts and tables show the lowest."
+        )
     legend = [run.label for run in runs]
     title = " against ".join(legend) if len(runs) == 2 else f"{len(runs)} runs compared"
     subtitle = "; ".join(dict.fromkeys(_about(result, brief=True) for result in results))
@@ -82,11 +91,11 @@ def _warnings(run: Run) -> Iterator[str]:
         yield f"Times count only completed jobs; {run.label} has {' and '.join(left)}."
 
 
-def _cards(result: Result) -> Iterator[tuple[str, str, str]]:
-    summary, figures = result.summary, figures_of(result.summary)
+def _cards(result: Result, naming: Naming) -> Iterator[tuple[str, str, str]]:
+    summary, figures = result.summary, result.figures
 
     def show(key: str) -> str:
-        return measure(key).show(figures.get(key))
+        return naming.measure(key).show(figures.get(key))
 
     oracle = ", by an oracle" * bool(summary.get("oracle"))
     yield "completed", show("completed"), f"of {plural(summary.get('jobs', 0), 'job')}{oracle}"
@@ -95,19 +104,24 @@ def _cards(result: Result) -> Iterator[tuple[str, str, str]]:
         yield measure(f"avg_{name}").label, show(f"avg_{name}"), remark
     yield "makespan", show("makespan"), "to the last completion"
     for key in main_utilisation([summary]):
-        yield measure(key).label, show(key), "mean over the run"
-    for key in own_figures([summary]):
-        yield measure(key).label, show(key), ""
+        yield (
+            measure(key).label,
+            show(key),
+            "mean over the measuring window" if "measured" in summary else "mean over the run",
+        )
+    for key in (*own_figures([summary]), *naming.metrics):
+        yield naming.measure(key).label, show(key), ""
 
 
-def _headlines(runs: Runs) -> ResultTable:
-    results = [run.result for run in runs]
-    summaries = [result.summary for result in results]
-    keys = [*_HEADLINES, *main_utilisation(summaries), *own_figures(summaries)]
-    columns = [measure(key).column([figures_of(s).get(key) for s in summaries]) for key in keys]
-    names = [run.label + "*" * bool(run.result.summary.get("oracle")) for run in runs]
+def _headlines(runs: Runs, naming: Naming) -> ResultTable:
+    contenders = [Contender(run.label, [run.result, *run.others]) for run in runs]
+    summaries = [run.result.summary for run in runs]
+    keys = [*_HEADLINES, *main_utilisation(summaries), *own_figures(summaries), *naming.metrics]
+    figures = [naming.measure(key) for key in keys]
+    columns = [figure.column([each.mean(figure.key) for each in contenders]) for figure in figures]
+    names = [each.label + "*" * each.oracle for each in contenders]
     rows = [list(row) for row in zip(names, *columns, strict=True)]
-    return ResultTable(["Run", *(measure(key).label for key in keys)], rows, "l" + "r" * len(keys))
+    return ResultTable(["Run", *(figure.label for figure in figures)], rows, "l" + "r" * len(keys))
 
 
 def _record(runs: Runs) -> Section:

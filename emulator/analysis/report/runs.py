@@ -1,20 +1,24 @@
 """The runs of one report, and the sorts of chart that overlay them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from emulator.analysis.compare.grouping import configurations
 from emulator.analysis.history import History
+from emulator.analysis.job_figures import measured_jobs
 from emulator.analysis.labels import label_runs
 from emulator.analysis.measures import SECONDS, time_unit
+from emulator.analysis.naming import Naming
 from emulator.analysis.report.charts import Chart, Series
 from emulator.analysis.report.steps import Floats, Steps, rounded
 from emulator.analysis.results import Result
 from emulator.engine.lifecycle import COMPLETED
 
+MOST_RUNS = 24
 _MOST_POINTS = 1000
 _MOST_GROUPS = 15
 _AGGREGATED = "Lines are means over equal stretches of time; shading reaches each one's peak."
@@ -27,6 +31,18 @@ class Run:
     result: Result
     label: str
     colour: int
+    others: list[Result] = field(default_factory=list)
+    """The same configuration under further seeds."""
+
+    @cached_property
+    def pooled(self) -> Jobs:
+        """The jobs that the summaries' times cover, of all its seeds."""
+        return pd.concat(map(measured_jobs, (self.result, *self.others)), ignore_index=True)
+
+    @cached_property
+    def all_jobs(self) -> Jobs:
+        """Of all its seeds, however they ended."""
+        return pd.concat([run.jobs for run in (self.result, *self.others)], ignore_index=True)
 
     @cached_property
     def history(self) -> History:
@@ -57,11 +73,28 @@ class Run:
 class Runs:
     """Each method gives one chart, or none if no run has anything to show in it."""
 
-    def __init__(self, results: Sequence[Result]) -> None:
-        labels = label_runs(results)
-        self.all = [Run(result, labels[n], n) for n, result in enumerate(results)]
-        unit, self.time_unit = time_unit(max(run.end for run in self.all))
-        self.time_label = f"Time ({unit})"
+    def __init__(
+        self, results: Sequence[Result], naming: Naming | None = None, *, pool_all: bool = False
+    ) -> None:
+        """Seeds are pooled, unless they are all that the runs differ in and `pool_all` is off."""
+        groups, ignoring = configurations(results), ["seed"]
+        if len(groups) == 1 and not pool_all:
+            groups, ignoring = [[result] for result in results], []
+        groups = [sorted(group, key=lambda run: run.summary.get("seed", 0)) for group in groups]
+        labels = map((naming or Naming()).name, label_runs([each[0] for each in groups], ignoring))
+        self.all = [
+            Run(first, label, colour, others)
+            for colour, (label, (first, *others)) in enumerate(zip(labels, groups, strict=True))
+        ]
+        self.seeds = max(map(len, groups))
+
+    @property
+    def time_unit(self) -> float:
+        return time_unit(max(run.end for run in self))[1]
+
+    @property
+    def time_label(self) -> str:
+        return f"Time ({time_unit(max(run.end for run in self))[0]})"
 
     def __iter__(self) -> Iterator[Run]:
         return iter(self.all)
@@ -114,7 +147,7 @@ class Runs:
         found = []
         for run in self:
             for index, (name, select) in enumerate(curves.items()):
-                values = select(run.result.jobs if all_jobs else run.completed)
+                values = select(run.all_jobs if all_jobs else run.pooled)
                 if values is not None and len(ordered := np.sort(values.dropna().to_numpy(float))):
                     found.append((self._look(run, name, index, len(curves)), ordered))
         if not any(values.any() for _, values in found):
@@ -136,6 +169,8 @@ class Runs:
             series.append(Series(label, rounded(x), rounded(y), "step", colour, dash))
         if log_x and has_zeros:
             note = f"{note} A curve starts at the share of jobs at or near zero.".strip()
+        if self.seeds > 1:
+            note = f"{note} Each curve pools the jobs of its seeds.".strip()
         x_label = f"{quantity} ({unit})"
         y_label = "Jobs with at most this (%)"
         return [Chart(key, title, x_label, y_label, series, log_x, y_top=100, note=note)]
@@ -158,7 +193,8 @@ class Runs:
         (by, x_label), (column, quantity, unit) = group, value
         tables = {}
         for run in self:
-            jobs = run.completed if kind is None else of_kind(run.completed, kind)
+            jobs = run.completed if total else run.pooled
+            jobs = jobs if kind is None else of_kind(jobs, kind)
             if by in jobs and column in jobs and len(jobs := jobs.dropna(subset=[by, column])):
                 tables[run.colour] = jobs.groupby(by)[column].agg(["size", "mean", "sum"])
         if not any(table["sum"].any() for table in tables.values()):

@@ -7,18 +7,21 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
 from emulator.analysis import reading
 from emulator.analysis.labels import differing_keys, shown
-from emulator.analysis.measures import figures_of
+from emulator.analysis.measures import Measure, figures_of
+from emulator.analysis.reading import SWEEP, is_sweep
+from emulator.analysis.results import Result
 from emulator.analysis.sweep.grid import Grid, Point
 from emulator.analysis.sweep.inputs import digest
 from emulator.analysis.sweep.pool import OPENED
 from emulator.analysis.tables import csv_text
 from emulator.analysis.writing import write
+from emulator.config.schema import FROM_PYTHON
 from emulator.outputs.folder import SUMMARY
 from emulator.outputs.lock import FolderLock
 from emulator.runtime.setup import load_params
@@ -26,7 +29,7 @@ from emulator.support.data import Data
 from emulator.support.errors import InputError
 
 SWEEP_FORMAT = 1
-SWEEP, POINT, RESULTS, REPORT = "sweep.json", "point.json", "results.csv", "report.html"
+POINT, RESULTS, REPORT = "point.json", "results.csv", "report.html"
 _DRAFTS, _EARLIER = ".running", "earlier"
 _LONGEST_NAME = 120
 
@@ -40,10 +43,33 @@ class PointResult:
     """The name of its folder; empty if it has none."""
     summary: Data
     error: str = ""
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    """The values of the user's own figures."""
+
+    @property
+    def figures(self) -> dict[str, float | None]:
+        return figures_of(self.summary) | self.metrics
+
+    @property
+    def failure(self) -> str:
+        point = ", ".join(f"{key}={shown(value)}" for key, value in self.values.items())
+        return f"{point}: {self.error}"
+
+    def result(self, sweep: Path) -> Result:
+        run = Result(sweep / self.run, self.summary)
+        run.figures |= self.metrics
+        return run
 
 
-def is_sweep(path: Path) -> bool:
-    return os.path.isfile(path / SWEEP)
+@dataclass
+class SweepAbout:
+    """What `sweep.json` has beside the keys and the points."""
+
+    targets: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    metrics: list[Measure] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    what_if: list[str] = field(default_factory=list)
 
 
 def read_sweep(path: Path) -> tuple[Data, list[PointResult]]:
@@ -51,25 +77,35 @@ def read_sweep(path: Path) -> tuple[Data, list[PointResult]]:
     sweep = reading.read_json(path / SWEEP)
     try:
         return sweep, [
-            PointResult(p["values"], p["run"], _summary(path, p["run"]), p["error"])
+            PointResult(
+                p["values"], p["run"], _summary(path, p["run"]), p["error"], p.get("metrics", {})
+            )
             for p in sweep["points"]
         ]
     except (KeyError, TypeError):
         raise InputError(f"{path / SWEEP}: this is not the record of a sweep") from None
 
 
-def runs_in(paths: Sequence[Path]) -> list[Path]:
-    """The runs that paths name, each once. A sweep's folder stands for the runs that finished."""
-    folders: dict[str, Path] = {}
-    for path in paths:
-        inside = [path]
-        if is_sweep(path):
-            inside = [
-                path / row.run for row in read_sweep(path)[1] if row.summary and not row.error
-            ]
-        for folder in inside:
-            folders.setdefault(os.path.realpath(folder), folder)
-    return list(folders.values())
+def stored_metrics(sweep: Data) -> dict[str, Measure]:
+    return {each["key"]: Measure(**each) for each in sweep.get("metrics", ())}
+
+
+def result_records(keys: Sequence[str], rows: Sequence[PointResult]) -> list[Data]:
+    """The rows of `results.csv`. All have the same columns."""
+    figures = [row.figures for row in rows]
+    blank = dict.fromkeys(key for each in figures for key in each)
+    return [
+        {
+            **{key: _cell(row.values[key]) for key in keys},
+            "run": row.run,
+            "status": "failed" if row.error else row.summary.get("status"),
+            "error": row.error,
+            "oracle": row.summary.get("oracle"),
+            **blank,
+            **each,
+        }
+        for row, each in zip(rows, figures, strict=True)
+    ]
 
 
 def _summary(path: Path, run: str) -> Data:
@@ -97,7 +133,7 @@ class SweepFolder:
         lock = FolderLock(self.path)
         try:
             if not is_sweep(self.path):
-                self._record([], [], [])
+                self._record([], SweepAbout())
             shutil.rmtree(self.path / _DRAFTS, ignore_errors=True)
             yield
         finally:
@@ -109,7 +145,7 @@ class SweepFolder:
         name = _name(point.values)
         summary = _summary(self.path, name)
         record = reading.read_json(self.path / name / POINT)
-        inputs, opened = self._hashes(point.files), record.get("opened", {})
+        inputs, opened = self._inputs(point), record.get("opened", {})
         unchanged = record.get("inputs") == inputs and opened == self._hashes(map(Path, opened))
         if summary.get("status") == "finished" and unchanged:
             return PointResult(point.values, name, summary)
@@ -126,7 +162,7 @@ class SweepFolder:
         record = {
             "values": point.values,
             "params": point.tables,
-            "inputs": self._hashes(point.files),
+            "inputs": self._inputs(point),
             "opened": reading.read_json(draft / OPENED),
         }
         (draft / OPENED).unlink(missing_ok=True)
@@ -139,33 +175,26 @@ class SweepFolder:
         draft.rename(final)
         return PointResult(point.values, final.name, _summary(self.path, final.name), error)
 
-    def write_results(
-        self, rows: Sequence[PointResult], targets: Sequence[str], findings: Sequence[str]
-    ) -> None:
-        figures = [figures_of(row.summary) for row in rows]
-        columns = list(dict.fromkeys(key for each in figures for key in each))
+    def write_results(self, rows: Sequence[PointResult], about: SweepAbout) -> None:
         keys = list(self._grid.axes)
-        lines = [
-            [
-                *(_cell(row.values[key]) for key in keys),
-                row.run,
-                "failed" if row.error else row.summary["status"],
-                row.error,
-                row.summary.get("oracle"),
-                *map(each.get, columns),
-            ]
-            for row, each in zip(rows, figures, strict=True)
-        ]
-        header = [*keys, "run", "status", "error", "oracle", *columns]
-        write(self.path / RESULTS, csv_text(header, lines))
-        self._record(rows, targets, findings)
+        records = result_records(keys, rows)
+        header = list(records[0]) if records else [*keys, "run", "status", "error", "oracle"]
+        write(self.path / RESULTS, csv_text(header, [list(each.values()) for each in records]))
+        self._record(rows, about)
 
-    def _record(
-        self, rows: Sequence[PointResult], targets: Sequence[str], findings: Sequence[str]
-    ) -> None:
-        points = [{"values": row.values, "run": row.run, "error": row.error} for row in rows]
-        record = {"keys": list(self._grid.axes), "targets": targets, "findings": findings}
-        write(self.path / SWEEP, _json({**record, "points": points}))
+    def _record(self, rows: Sequence[PointResult], about: SweepAbout) -> None:
+        points = [
+            {"values": row.values, "run": row.run, "error": row.error, "metrics": row.metrics}
+            for row in rows
+        ]
+        record = {"keys": list(self._grid.axes), **asdict(about), "points": points}
+        write(self.path / SWEEP, _json(record))
+
+    def _inputs(self, point: Point) -> dict[str, str | None]:
+        inputs = self._hashes(point.files)
+        if point.policy:
+            inputs[point.tables["scheduler"]["policy"]] = point.policy.digest
+        return inputs
 
     def _hashes(self, files: Iterable[Path]) -> dict[str, str | None]:
         """Each as it was when first asked for, which is before the runs that read it."""
@@ -205,13 +234,15 @@ def _name(values: Data) -> str:
     exact = ",".join(f"{key}={_cell(value)}" for key, value in ordered)
     short = ",".join(f"{key}={shown(value)}" for key, value in ordered)
     name = re.sub(r"[^A-Za-z0-9_.=,-]+", "_", short)[:_LONGEST_NAME]
-    if name == exact.lower():
+    if name == exact.lower() and FROM_PYTHON not in repr(ordered):
         return name
     return f"{name}-{sha256(repr(ordered).encode()).hexdigest()[:8]}"
 
 
 def _cell(value: object) -> object:
-    return json.dumps(value, default=str) if isinstance(value, dict | list) else value
+    if isinstance(value, dict | list):
+        return json.dumps(value, default=str)
+    return value.removeprefix(FROM_PYTHON) if isinstance(value, str) else value
 
 
 def _json(record: Data) -> str:

@@ -1,82 +1,30 @@
 """The points of a sweep, and checking them before any runs."""
 
-import itertools
-import math
+import copy
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from emulator.analysis.sweep.axes import Axes
+from emulator.analysis.sweep.given import GivenPolicy
 from emulator.analysis.sweep.inputs import input_files, named_paths
-from emulator.config.loading import parse_value
+from emulator.config.loading import ParamsSource
 from emulator.config.schema import EXTERNAL, Params
 from emulator.config.validation import validate
 from emulator.engine.workload import Workload
+from emulator.policies import PolicyOptions
+from emulator.policies.registry import policy_class
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data
-from emulator.support.errors import InputError, RunError, excerpt
+from emulator.support.errors import InputError, RunError
 from emulator.support.input_files import collecting_inputs, declare_input
 from emulator.support.users_code import users_code
 
-MOST_POINTS = 100_000
-_RANGE = re.compile(r"(-?\d{1,18})\.\.(-?\d{1,18})")
-_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", re.DOTALL)
-
-Axes = dict[str, list[Any]]
-"""The values of each varied key."""
-
-
-def parse_axes(arguments: Iterable[str]) -> Axes:
-    axes: Axes = {}
-    for argument in arguments:
-        key, equals, text = (part.strip() for part in argument.partition("="))
-        if not key or not equals:
-            raise InputError(f"--vary {excerpt(argument)}: should be KEY=A,B,C")
-        if key in axes:
-            raise InputError(f"--vary {key}: the key is given twice")
-        axes[key] = parse_values(text, f"--vary {key}")
-    return axes
-
-
-def parse_values(text: str, where: str) -> list[Any]:
-    """Values as for `--set`, between commas. `1..4` stands for 1, 2, 3 and 4."""
-    values: dict[str, Any] = {}
-    for part in _split(text):
-        if not part:
-            raise InputError(f"{where}: a value is empty")
-        found = [parse_value(part)]
-        if span := _RANGE.fullmatch(part):
-            first, last = int(span[1]), int(span[2])
-            if not 0 <= last - first < MOST_POINTS:
-                raise InputError(f"{where}: {part} should rise, by less than {MOST_POINTS:,}")
-            found = list(range(first, last + 1))
-        for value in found:
-            if repr(value) in values:
-                raise InputError(f"{where}: {excerpt(value)} is given twice")
-            values[repr(value)] = value
-    return list(values.values())
-
-
-def _split(text: str) -> Iterator[str]:
-    """At the commas outside brackets and quotes."""
-    depth, part = 0, ""
-    for token in _TOKEN.findall(text):
-        depth += (token in ("[", "{")) - (token in ("]", "}"))
-        if token == "," and depth <= 0:
-            yield part.strip()
-            part = ""
-        else:
-            part += token
-    yield part.strip()
-
-
-def product(axes: Axes) -> list[Data]:
-    if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
-        raise InputError(f"--vary: {count:,} points are too many; the limit is {MOST_POINTS:,}")
-    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+WHAT_IF = "what_if"
 
 
 @dataclass
@@ -89,13 +37,31 @@ class Point:
     """Why these values make no run, if they do not."""
     files: list[Path] = field(default_factory=list)
     """What it will read, as far as is known before it runs."""
+    policy: GivenPolicy | None = None
 
 
 class Grid:
-    def __init__(self, source: str, overrides: Data, axes: Axes, flag: str = "--vary") -> None:
-        """`flag` is the option that gave the axes, for messages."""
+    def __init__(
+        self,
+        source: ParamsSource,
+        overrides: Data,
+        axes: Axes,
+        flag: str = "--vary",
+        policies: Mapping[str, GivenPolicy] | None = None,
+        what_if: Data | None = None,
+    ) -> None:
+        """`flag` is the option that gave the axes, for messages.
+
+        `policies` has the objects that values of `scheduler.policy` stand for. `what_if` has
+        changes that make one further axis: each point is run without them, and with them all.
+        """
+        self.what_if = what_if or {}
+        axes = {WHAT_IF: [False, True], **axes} if what_if else axes
+        self._policies = policies or {}
         self.source, self.overrides, self.axes, self._flag = source, overrides, axes, flag
         for key in axes:
+            if key in self.what_if:
+                raise InputError(f"--what-if {key}: the key is varied already")
             if key in overrides:
                 raise InputError(f"{flag} {key}: the key is varied, so --set cannot fix it too")
         self._workloads: dict[str, tuple[Workload, list[Path]]] = {}
@@ -112,9 +78,9 @@ class Grid:
                 raise InputError(point.error)
 
     @property
-    def sample(self) -> Data:
-        """The params of some point that has passed the check."""
-        return next(point.tables for point in self._points.values() if not point.error)
+    def sample(self) -> Point:
+        """Some point that has passed the check."""
+        return next(point for point in self._points.values() if not point.error)
 
     def point(self, values: Data) -> Point:
         if repr(values) not in self._points:
@@ -127,6 +93,8 @@ class Grid:
 
     def _resolve(self, values: Data) -> Point:
         given = self.overrides | values
+        if self.what_if and given.pop(WHAT_IF, False):
+            given |= self.what_if
         with collecting_inputs() as declared:
             params = load_params(self.source, given)
         # A change to the params file is judged by its values, not by its text.
@@ -143,7 +111,9 @@ class Grid:
                     tables[table][key] = fastest
         with collecting_inputs() as opened:
             tables["scheduler"]["options"] = self._options(params)
-        return Point(values, tables, files=input_files(tables, [*declared, *opened]))
+        policy = self._policies.get(params.scheduler.policy)
+        files = input_files(tables, [*declared, *opened, *(policy.files if policy else ())])
+        return Point(values, tables, files=files, policy=policy)
 
     def _options(self, params: Params) -> Data:
         """The policy's options with their paths made absolute, once it suits the workload."""
@@ -153,16 +123,47 @@ class Grid:
             return params.scheduler.options  # the user's code fails, as the run will report
         assert setup.policy_class is not None
         model, options = setup.policy_class.Options, params.scheduler.options
-        checked = validate(model, options, params.origin, "scheduler.options")
+        if not _takes_any(model):
+            options = {
+                key: value
+                for key, value in options.items()
+                if key in model.model_fields or not self._some_policy_takes(key)
+            }
+        try:
+            checked = validate(model, options, params.origin, "scheduler.options")
+        except InputError as error:
+            raise InputError(f"{error} (for the policy {setup.label})") from None
         with suppress(RunError), users_code("asking the policy for its files"):
-            policy = setup.policy_class()
+            policy = copy.copy(setup.instance) or setup.policy_class()
             policy.options = checked
             for file in policy.input_files():
                 declare_input(file)
         return checked.model_dump(exclude_unset=True, exclude_none=True)
 
+    def _some_policy_takes(self, option: str) -> bool:
+        """Where policies vary, an option is meant only for those that know it."""
+        return any(
+            _takes_any(model) or option in model.model_fields for model in self._option_models
+        )
+
+    @cached_property
+    def _option_models(self) -> list[type[PolicyOptions]]:
+        models = []
+        for name in self.axes.get("scheduler.policy", ()):
+            with suppress(InputError, RunError):  # Its own points will say what is wrong.
+                if given := self._policies.get(str(name)):
+                    models.append(given.policy.Options)
+                else:
+                    params = load_params(self.source, self.overrides | {"scheduler.policy": name})
+                    models.append(
+                        policy_class(params.scheduler.policy, "", params.registry).Options
+                    )
+        return models
+
     def _setup(self, params: Params) -> Setup:
         """Reading a long trace for every point would take longer than running them."""
+        given = self._policies.get(params.scheduler.policy)
+        policy = given.policy if given else None
         paths = named_paths(params.resolved() | {"scheduler": {}})
         source = repr([params.workload.generator, *paths])
         if source in self._workloads:
@@ -170,9 +171,9 @@ class Grid:
             for file in files:
                 declare_input(file)
             with suppress(InputError):
-                return Setup.of(params, workload)
+                return Setup.of(params, workload, policy)
         with collecting_inputs() as files:
-            setup = Setup.of(params)
+            setup = Setup.of(params, None, policy)
         self._workloads[source] = setup.workload, files
         return setup
 
@@ -183,3 +184,7 @@ class Grid:
         ):
             return message.replace("(from --set)", f"(from {self._flag})", 1)
         return message
+
+
+def _takes_any(model: type[PolicyOptions]) -> bool:
+    return model.model_config.get("extra") == "allow"

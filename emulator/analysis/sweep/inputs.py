@@ -91,7 +91,7 @@ def _code_files(source: str) -> Iterable[Path]:
 
 def _module_files(name: str, folder: Path) -> list[Path]:
     top = name.partition(".")[0]
-    if top in ("", "emulator"):
+    if top == "emulator" or not top.isidentifier():
         return []
     return [folder / f"{top}.py", *sorted((folder / top).rglob("*.py"))]
 

@@ -30,8 +30,8 @@ def watching_files() -> Iterator[list[Path]]:
 def users_files(files: Iterable[Path]) -> list[Path]:
     """Those that exist and belong neither to Python, nor to a library, nor to the system."""
     package = Path(__file__).parents[2]
-    libraries = [*site.getsitepackages(), site.getusersitepackages(), Path(os.__file__).parent]
-    others: list[str | Path] = [package, *libraries, *_SYSTEM]
+    libraries = [*site.getsitepackages(), site.getusersitepackages(), os.path.dirname(os.__file__)]
+    others = [str(package), *libraries, *_SYSTEM]
     return [
         file
         for file in dict.fromkeys(files)

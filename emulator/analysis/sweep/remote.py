@@ -47,7 +47,7 @@ class DaskWorkers:
             # As text, lest Dask take a part of the params for a task or a key.
             request = json.dumps([VERSION, str(Path.cwd()), task.tables])
             bundle = self._bundle(tuple(task.files))
-            future = self._client.submit(run_bundled, request, bundle, pure=False)
+            future = self._client.submit(run_bundled, request, bundle, task.policy, pure=False)
             indexes[future] = index
         for future in self._dask.as_completed(list(indexes), loop=self._client.loop):
             index = indexes.pop(future)
@@ -75,7 +75,7 @@ class DaskWorkers:
         return self._bundles[files]
 
 
-def run_bundled(request: str, bundle: bytes) -> tuple[str, bytes]:
+def run_bundled(request: str, bundle: bytes, policy: bytes | None = None) -> tuple[str, bytes]:
     """On a worker. Returns why the run failed, if it did, and its folder as a zip file."""
     version, origin, tables = json.loads(request)
     if version != VERSION:
@@ -93,7 +93,7 @@ def run_bundled(request: str, bundle: bytes) -> tuple[str, bytes]:
         # Dask's nanny makes its worker a daemon, and a daemon may start no process.
         multiprocessing.current_process().daemon = False
         with closing(Pool(1, folder, scratch)) as pool:
-            [(_, error)] = pool.run([Task(rerooted(tables, root), out, copies)])
+            [(_, error)] = pool.run([Task(rerooted(tables, root), out, copies, policy)])
         contents = {str(f.relative_to(out)): f.read_bytes() for f in out.rglob("*") if f.is_file()}
     for name in {PARAMS, MANIFEST, SUMMARY, OPENED} & set(contents):
         contents[name] = contents[name].replace(bytes(root), b"")

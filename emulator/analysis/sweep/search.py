@@ -6,12 +6,15 @@ import statistics
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
-from emulator.analysis.measures import SECONDS, SHARE, figures_of, measure
+from emulator.analysis.measures import SECONDS, SHARE, Measure
+from emulator.analysis.naming import Naming
 from emulator.analysis.sweep.folder import PointResult
 from emulator.support.errors import InputError, excerpt
 from emulator.support.units import parse_duration
 
-_TARGET = re.compile(r"\s*([\w.-]+)\s*(<=|>=|<|>)\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*([a-z%]*)\s*")
+_TARGET = re.compile(
+    r"\s*([\w.-]+)\s*(<=|>=|<|>)\s*(-?\d+\.?\d*(?:e-?\d+)?|-?\.\d+)\s*([a-z%]*)\s*"
+)
 _RELATIONS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 
 Search = Generator[int, list[PointResult], int | None]
@@ -20,33 +23,37 @@ Search = Generator[int, list[PointResult], int | None]
 
 @dataclass(frozen=True)
 class Target:
-    key: str
+    figure: Measure
     relation: str
     bound: float
 
     @classmethod
-    def parse(cls, text: str) -> "Target":
+    def parse(cls, text: str, naming: Naming | None = None) -> "Target":
         if not (found := _TARGET.fullmatch(text)):
             raise InputError(f'--find {excerpt(text)}: should be like "p95_wait<=10min", in quotes')
         key, relation, amount, unit = found.groups()
+        figure = (naming or Naming()).measure(key)
         bound: float | None = None
         if not unit:
             bound = float(amount)
-        elif measure(key).unit == SECONDS:
+        elif figure.unit == SECONDS:
             bound = parse_duration(amount + unit)
-        elif measure(key).unit == SHARE and unit == "%":
+        elif figure.unit == SHARE and unit == "%":
             bound = float(amount) * 0.01
         if bound is None:
             raise InputError(f"--find {excerpt(text)}: {key} is not measured in {unit}")
-        return cls(key, relation, bound)
+        return cls(figure, relation, bound)
+
+    @property
+    def key(self) -> str:
+        return self.figure.key
 
     def __str__(self) -> str:
-        figure = measure(self.key)
-        return f"{figure.label} {self.relation} {figure.show(self.bound)}"
+        return f"{self.figure.label} {self.relation} {self.figure.show(self.bound)}"
 
     def value(self, rows: Sequence[PointResult]) -> float | None:
         """The mean over seeds; None if a run failed or has no such figure."""
-        values = [None if row.error else figures_of(row.summary).get(self.key) for row in rows]
+        values = [None if row.error else row.figures.get(self.key) for row in rows]
         return None if None in values else statistics.fmean(v for v in values if v is not None)
 
     def met_by(self, rows: Sequence[PointResult]) -> bool:

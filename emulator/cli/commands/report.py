@@ -1,4 +1,3 @@
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +5,7 @@ from typing import Annotated
 import typer
 
 from emulator.cli.printing import say
+from emulator.cli.sweeping import LabelOption, MetricOption, parse_labels, warn
 from emulator.support.errors import InputError
 from emulator.support.units import plural
 
@@ -31,33 +31,22 @@ def command(
     form: Annotated[
         Format | None, typer.Option("--format", help="Of those figures; svg if left out.")
     ] = None,
+    labels: LabelOption = None,
+    metrics: MetricOption = None,
 ) -> None:
     """Write one HTML file, which works offline, on a run or on several overlaid."""
-    from emulator.analysis.report.sweep_page import sweep_page
-    from emulator.analysis.results import load
-    from emulator.analysis.sweep.folder import REPORT, is_sweep, runs_in
-    from emulator.analysis.tables import printable
-    from emulator.analysis.writing import check_writable, write
+    from emulator.analysis.metrics import parse_metrics
+    from emulator.analysis.report.publishing import page_of, publish
+    from emulator.analysis.sources import Sources
+    from emulator.analysis.sweep.folder import REPORT
 
     if form and not figures:
         raise InputError("--format: it is for the figures, so give --figures DIR too")
-    if len(runs) == 1 and is_sweep(runs[0]):
-        page = sweep_page(runs[0])
-    else:
-        from emulator.analysis.report.run_page import run_page
-
-        page = run_page([load(folder) for folder in runs_in(runs)])
-    out = out or (runs[0] if len(runs) == 1 and runs[0].is_dir() else Path()) / REPORT
-    files = {figures / f"{c.key}.{form or Format.SVG}": c for c in page.charts} if figures else {}
-    for path in (out, *files):
-        check_writable(path)
-    for warning in page.warnings:
-        print(f"warning: {printable(warning)}", file=sys.stderr)
-    write(out, page.html())
+    folder = runs[0] if len(runs) == 1 and runs[0].is_dir() else None
+    page = page_of(Sources.open(runs, parse_metrics(metrics or ())), folder, parse_labels(labels))
+    out = out or (folder or Path()) / REPORT
+    files = publish(page, out, figures, form or Format.SVG)
+    warn(page.warnings)
     say(f"Report: {out}")
     if files:
-        from emulator.analysis.report.paper import drawn
-
-        for path, chart in files.items():
-            write(path, drawn(chart, form or Format.SVG))
         say(f"{plural(len(files), 'figure')}: {figures}")

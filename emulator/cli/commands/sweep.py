@@ -5,7 +5,14 @@ import typer
 
 from emulator.cli.options import ParamsArgument, SetOption
 from emulator.cli.printing import say
-from emulator.cli.sweeping import DaskOption, WorkersOption, run_sweep, seed_list
+from emulator.cli.sweeping import (
+    DaskOption,
+    MetricOption,
+    VaryOption,
+    WorkersOption,
+    run_sweep,
+    warn,
+)
 from emulator.config.loading import parse_overrides
 from emulator.support.errors import InputError, RunError
 from emulator.support.units import plural
@@ -16,10 +23,7 @@ _MOST_ROWS = 40
 def command(
     params: ParamsArgument,
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The sweep's folder.")],
-    vary: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=A,B,C", help="A key and its values; 1..4 is a range."),
-    ] = None,
+    vary: VaryOption = None,
     overrides: SetOption = None,
     seeds: Annotated[
         int | None, typer.Option(metavar="N", help="Run each point with so many seeds.")
@@ -30,17 +34,18 @@ def command(
             metavar="TARGET", help='Search for the fewest nodes that meet it: "p95_wait<=10min".'
         ),
     ] = None,
+    metrics: MetricOption = None,
     workers: WorkersOption = None,
     dask: DaskOption = None,
 ) -> None:
     """Run every combination of the varied keys. Called again, it runs only what is missing."""
-    from emulator.analysis.report.sweep_page import sweep_page, sweep_table
+    from emulator.analysis.metrics import parse_metrics
+    from emulator.analysis.report.sweep_page import sweep_table, write_sweep_report
+    from emulator.analysis.sweep.axes import parse_axes, seed_list
     from emulator.analysis.sweep.folder import REPORT, RESULTS
-    from emulator.analysis.sweep.grid import Grid, parse_axes
-    from emulator.analysis.sweep.search import Target
+    from emulator.analysis.sweep.grid import Grid
     from emulator.analysis.sweep.sweep import Sweep
     from emulator.analysis.tables import printable
-    from emulator.analysis.writing import write
 
     axes, fixed = parse_axes(vary or ()), parse_overrides(overrides)
     if seeds is not None:
@@ -49,11 +54,12 @@ def command(
         axes["seed"] = seed_list(params, fixed, seeds)
     if not axes and not find:
         raise InputError("sweep: give --vary KEY=A,B,C, --seeds N or --find TARGET")
-    sweep = Sweep(Grid(params, fixed, axes), out, [Target.parse(text) for text in find or ()])
+    sweep = Sweep(Grid(params, fixed, axes), out, find or (), parse_metrics(metrics or ()))
     run_sweep(sweep, workers, dask)
-    write(out / REPORT, sweep_page(out).html())
+    write_sweep_report(out)
+    warn(sweep.seed_warnings())
 
-    table = sweep_table(list(axes), sweep.rows)
+    table = sweep_table(list(axes), sweep.rows, sweep.naming)
     if len(table.rows) <= _MOST_ROWS:
         say(table.text())
     for finding in sweep.findings:
