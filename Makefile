@@ -6,6 +6,8 @@ BUILD_TOOLS := $(shell sed -n '/^requires = /{s/.*\[//;s/\]//;s/", /" /g;p;}' py
 LOWEST := $(shell sed -n '/^install_requires/,/^$$/s/>=/==/p' setup.cfg)
 # These installs leave the engine to `make compile`.
 INSTALL := EMULATOR_ENGINE=interpreted $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Where .ci/schedulers puts kube-scheduler and pybatsim.
+export PATH := $(CURDIR)/.venv/schedulers/bin:$(PATH)
 
 .PHONY: run test test-lowest lint setup compile bench docs
 .NOTPARALLEL:

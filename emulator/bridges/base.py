@@ -45,7 +45,7 @@ class Remarks:
 def cluster_outline(view: View) -> object:
     """What a scheduler is told only once. A branch with another cluster needs a new scheduler."""
     return [
-        (node.capacity, list(node.gpu_types), node.features, node.partitions)
+        (node.capacity, list(node.gpu_types), node.features, node.partitions, node.domains)
         for node in view.nodes
         if node.member
     ]

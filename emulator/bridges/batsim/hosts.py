@@ -43,7 +43,7 @@ class Hosts:
         for number, hosts in self.of_node.items():
             node = self._ledger.nodes[number]
             properties = {key: text for key, text in node.labels.items() if isinstance(text, str)}
-            properties |= {"node": node.name, "speed": str(node.speed)}
+            properties |= {**node.domains, "node": node.name, "speed": str(node.speed)}
             properties |= {"gpu_type": node.gpu_type} if node.gpu_type else {}
             names = [f"{node.name}-{index}" for index in range(len(hosts))]
             described += [(name if len(hosts) > 1 else node.name, properties) for name in names]
@@ -77,6 +77,8 @@ class Hosts:
         harmless = set()
         if (constraints.max_nodes or 0) >= min(len(nodes), role.requested):
             harmless.add("max_nodes")
+        if min(len(nodes), role.requested) == 1:
+            harmless |= {"required", "preferred", "insists"}
         if all(map(constraints.admits, nodes)):
             harmless |= {"features", "nodes", "excluded_nodes"}
             if all(shape.gpu_types.issuperset(node.gpu_counts) for node in nodes):

@@ -43,9 +43,11 @@ class Link:
         except ValueError as error:
             raise self.failure(str(error)) from None
 
-    def end(self, now: float) -> None:
+    def end(self, now: float, last_events: Sequence[Event]) -> None:
         """Give the scheduler time to write results of its own. Ours no longer depend on it."""
         with suppress(PolicyError):
+            if last_events:
+                now = self.ask(now, last_events).now
             self._exchange(messages.encode(now, [messages.simulation_ends(now)]))
             self._child.wait_for_exit(_SECONDS_TO_EXIT)
 

@@ -2,7 +2,6 @@
 
 import heapq
 from collections import deque
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -100,10 +99,7 @@ class Simulation:
 
     def end(self, view: View) -> None:
         self._report_ended(view)
-        if self._events:
-            with suppress(PolicyError):
-                self._send(max(view.now, self._busy_until), self._events)
-        self._link.end(max(view.now, self._busy_until))
+        self._link.end(max(view.now, self._busy_until), self._events)
 
     def _report_ended(self, view: View) -> None:
         for job, at in zip(view.finished, view.finished_at, strict=True):

@@ -48,6 +48,7 @@ class _Collection:
     """The objects of one kind, and those who watch them."""
 
     def __init__(self, prefix: str, kind: str) -> None:
+        self.path = f"/{prefix}/{_plural(kind)}"
         self._header = {"apiVersion": prefix.partition("/")[2], "kind": f"{kind}List"}
         self.items: dict[str, Data] = {}
         self._version = 1
@@ -74,6 +75,8 @@ class _Collection:
             items = list(self.items.values())
             return web.json_response({**self._header, "metadata": metadata, "items": items})
         since = request.query.get("resourceVersion", "")
+        if "sendInitialEvents" in request.query:
+            return _status(422, "Invalid")  # the client then lists, and watches from there
         if not since.isdecimal() or not 0 <= self._version - int(since) <= len(self._history):
             return _status(410, "Expired")  # the client then lists again
         return await self._watch(request, missed=self._version - int(since))
@@ -103,8 +106,10 @@ class ApiServer:
 
     def __init__(self) -> None:
         self._answers: queue.Queue[Answer] = queue.Queue()
-        self._collections: dict[str, _Collection] = {}
-        self._pods = self._collections["Pod"] = _Collection("api/v1", "Pod")
+        self._collections = {
+            kind: _Collection(prefix, kind) for prefix in _KINDS for kind in _KINDS[prefix].split()
+        }
+        self._pods = self._collections["Pod"]
         self._runner = web.AppRunner(
             self._application(), access_log=None, handler_cancellation=True, shutdown_timeout=0.01
         )
@@ -144,15 +149,12 @@ class ApiServer:
     def _application(self) -> web.Application:
         application = web.Application()
         routes = application.router
-        for prefix, kinds in _KINDS.items():
-            for kind in kinds.split():
-                collection = self._collections.setdefault(kind, _Collection(prefix, kind))
-                routes.add_get(f"/{prefix}/{_plural(kind)}", collection.get)
+        for collection in self._collections.values():
+            routes.add_get(collection.path, collection.get)
         routes.add_post(_NAMESPACE + "/pods/{name}/binding", self._bind)
         routes.add_patch(_NAMESPACE + "/pods/{name}/status", self._report)
         routes.add_delete(_NAMESPACE + "/pods/{name}", self._evict)
-        routes.add_post(_NAMESPACE + "/events", _ignore_event)
-        routes.add_patch(_NAMESPACE + "/events/{name}", _ignore_event)
+        routes.add_post(_NAMESPACE + "/events", _never_answer)
         return application
 
     async def _listen(self) -> str:
@@ -185,9 +187,9 @@ class ApiServer:
         return web.json_response(pod) if pod else _status(404, "NotFound")
 
 
-async def _ignore_event(request: web.Request) -> web.Response:
-    event = {"apiVersion": "v1", "kind": "Event", "metadata": {}}
-    return web.json_response(event, status=201 if request.method == "POST" else 200)
+async def _never_answer(request: web.Request) -> web.Response:
+    """While one event is unanswered the scheduler drops the rest, which saves a third of a run."""
+    return await asyncio.Future[web.Response]()
 
 
 def _status(code: int, reason: str = "") -> web.Response:

@@ -1,6 +1,7 @@
 """Starting kube-scheduler with a user's `KubeSchedulerConfiguration`."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,7 +77,8 @@ class Configuration:
             "parallelism": 1,
         }
         config.write_text(json.dumps(settings))
-        child.start([binary, "--config", str(config), *_FLAGS, *flags], _ENVIRONMENT)
+        program = shutil.which(binary) or binary  # its own environment has no PATH
+        child.start([program, "--config", str(config), *_FLAGS, *flags], _ENVIRONMENT)
 
 
 def _settings(path: Path) -> Data:

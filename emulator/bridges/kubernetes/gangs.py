@@ -1,6 +1,6 @@
 """A job as the pods that a user of Kubernetes would write for it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from emulator.bridges.kubernetes.nodes import ALL_SEATS, SEATS, Nodes, requests,
 from emulator.bridges.kubernetes.objects import GPU, Amounts
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import UNIT, Shape
+from emulator.config.topology import NODE
 
 Tasks = tuple[tuple[str, int], ...]
 """How many tasks of each role one pod stands for."""
@@ -29,6 +30,8 @@ class Gang:
     layout: Layout
     domains: list[frozenset[int]]
     """All its pods must be on the nodes of one of these."""
+    preferred: list[frozenset[int]]
+    """Its later pods are drawn to the one of these that has its first."""
     tolerated: list[str]
     """The keys of the taints that do not repel it."""
 
@@ -37,6 +40,9 @@ class Gang:
         domains = [domain for domain in self.domains if domain.issuperset(taken)]
         allowed = domains[0] if len(domains) == 1 else frozenset[int]().union(*domains)
         return allowed.difference(taken) if self.layout.apart else allowed
+
+    def preferred_nodes(self, taken: Sequence[int]) -> frozenset[int]:
+        return next((each for each in self.preferred if taken and taken[0] in each), frozenset())
 
 
 def pod_requests(shape: Shape, tasks: Tasks) -> Amounts:
@@ -55,21 +61,25 @@ def gang_of(shape: Shape, cluster: Sequence[Node], nodes: Nodes, tolerated: Iter
     selected = (word.partition("=")[0] for each in shape.constraints.features for word in each)
     keys = sorted({*tolerated, *selected, *([GPU] if shape.gpus else [])})
     admitted = [
-        frozenset(n for n in nodes.order if _admits(each, cluster[n]))
+        domain
         for each in shape.alternatives or [shape]
+        for domain in _by_domain(
+            [cluster[n] for n in nodes.order if _admits(each, cluster[n])], shape.constraints.level
+        )
     ]
+    preferred = _by_domain(cluster, level) if (level := shape.constraints.preferred) else []
     tainted = {
         node
         for node in nodes.order
         if any(taint.repels and taint.key not in keys for taint in taints_of(cluster[node]))
     }
     usable = [[nodes.capacity[node] for node in sorted(each - tainted)] for each in admitted]
-    for layout in _layouts(shape, max(map(len, usable))):
+    for layout in _layouts(shape, max(map(len, usable), default=0)):
         fitting = [
             d for d, room in zip(admitted, usable, strict=True) if _holds(room, shape, layout)
         ]
         if fitting:
-            return Gang(layout, fitting, keys)
+            return Gang(layout, fitting, preferred, keys)
     causes = {
         "it does not tolerate the taints of some": any(tainted & each for each in admitted),
         "each of its tasks takes a whole GPU": shape.shares_gpus,
@@ -86,10 +96,18 @@ def _admits(shape: Shape, node: Node) -> bool:
     return any_gpu and shape.constraints.admits(node)
 
 
+def _by_domain(nodes: Iterable[Node], level: str | None) -> list[frozenset[int]]:
+    """The nodes of each domain at a level of the topology. With no level, all are together."""
+    domains: defaultdict[object, set[int]] = defaultdict(set)
+    for node in nodes:
+        domains[node.id if level == NODE else node.domains.get(level or "")].add(node.id)
+    return [frozenset(each) for each in domains.values()]
+
+
 def _layouts(shape: Shape, nodes: int) -> Iterator[Layout]:
     constraints, roles = shape.constraints, shape.roles.values()
     tasks = sum(role.requested for role in roles)
-    most = min(tasks, constraints.max_nodes or tasks)
+    most = 1 if constraints.level == NODE else min(tasks, constraints.max_nodes or tasks)
     least = max(constraints.min_nodes, *(-(-role.requested // role.per_node) for role in roles))
     if least == 1 and not shape.node_needs and not shape.exclusive:
         yield Layout(_dealt(shape, most), apart=False)

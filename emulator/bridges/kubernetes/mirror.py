@@ -56,13 +56,17 @@ class Mirror:
 
     def follow(self, view: View) -> bool:
         """Take in what has changed. Returns whether a pod that did not fit might fit now."""
-        changed_nodes = self._follow_nodes(view)
+        changed_nodes, updated = self._follow_nodes(view), {job.id for job in view.updated}
         stale = [
             name
-            for name, pods in self.pods.items()
-            if name not in view.by_id
-            or view.by_id[name].placement != self.placements.get(name, ())
-            or (name not in self.placements and any(pod.node in changed_nodes for pod in pods))
+            for name in self.pods
+            if name not in view.by_id or view.by_id[name].placement != self.placements.get(name, ())
+        ]
+        # Pods that wait for the rest of their job may no longer suit their node or the job's shape.
+        stale += [
+            name
+            for name in sorted(self.partial)
+            if name in updated or any(bound.node in changed_nodes for bound in self.pods[name])
         ]
         for name in stale:
             self.remove(name)

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Set
 from random import Random
 
 from emulator.bridges.kubernetes import objects
-from emulator.bridges.kubernetes.objects import GPU, HOSTNAME, TAINTS, Amounts, Taint
+from emulator.bridges.kubernetes.objects import EFFECTS, GPU, HOSTNAME, TAINTS, Amounts, Taint
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import UNIT, units
 from emulator.support.data import Data
+from emulator.support.errors import PolicyError, suggest
 
 SEATS = "emulator/seats"
 """Every pod takes one, and the pod of an exclusive job all that a node has."""
@@ -34,7 +35,12 @@ def requests(millionths: Mapping[str, int]) -> dict[str, int]:
 
 
 def taints_of(node: Node) -> list[Taint]:
-    return [Taint.parse(each) for each in node.labels.get(TAINTS, "").split(",") if each.strip()]
+    taints = [Taint.parse(each) for each in node.labels.get(TAINTS, "").split(",") if each.strip()]
+    for taint in taints:
+        if taint.effect not in EFFECTS:
+            hint = suggest(taint.effect, EFFECTS)
+            raise PolicyError(f"{node.name} has the taint {taint}, of no known effect; {hint}")
+    return taints
 
 
 class Nodes:
@@ -48,7 +54,8 @@ class Nodes:
         self.capacity = {node: _allocatable(ledger, node, {}) for node in self.order}
         members: defaultdict[object, set[int]] = defaultdict(set)
         for node in (ledger.nodes[each] for each in self.order):
-            members[tuple(node.gpu_types), node.features, node.partitions].add(node.id)
+            sort = tuple(node.gpu_types), node.features, node.partitions, *node.domains.values()
+            members[sort].add(node.id)
         self._sorts = list(members.values())
         """Sets of nodes that most constraints treat alike, which keep an affinity short."""
         self._sort_of = {node: sort for sort, ids in enumerate(self._sorts) for node in ids}
@@ -64,16 +71,19 @@ class Nodes:
             self.names[number], allocatable, labels, taints_of(node), unschedulable=not node.up
         )
 
-    def affinity(self, allowed: Set[int]) -> Data | None:
-        """What confines a pod to these nodes, or None if they are all."""
-        if len(allowed) == len(self.order):
-            return None
-        whole = {sort for sort, ids in enumerate(self._sorts) if ids <= allowed}
-        others = sorted(self.names[node] for node in allowed if self._sort_of[node] not in whole)
+    def affinity(self, allowed: Set[int], preferred: Set[int]) -> Data:
+        """What confines a pod to some nodes, and draws it to some."""
+        affinity = objects.preference(*self._requirements(preferred)) if preferred else {}
+        if len(allowed) < len(self.order):
+            affinity |= objects.affinity(*self._requirements(allowed))
+        return {"nodeAffinity": affinity} if affinity else {}
+
+    def _requirements(self, nodes: Set[int]) -> list[Data]:
+        """Each of these nodes meets one of them, and no other node does."""
+        whole = {sort for sort, ids in enumerate(self._sorts) if ids <= nodes}
+        others = sorted(self.names[node] for node in nodes if self._sort_of[node] not in whole)
         labels: dict[str, list[int] | list[str]] = {_SORT: sorted(whole), HOSTNAME: others}
-        return objects.affinity(
-            *(objects.requirement(key, "In", values) for key, values in labels.items() if values)
-        )
+        return [objects.requirement(key, "In", values) for key, values in labels.items() if values]
 
 
 def _allocatable(ledger: Ledger, node: int, held: Mapping[str, float]) -> Amounts:

@@ -88,10 +88,17 @@ def requirement(label: str, operator: str, values: Iterable[object]) -> Data:
     return {"key": label, "operator": operator, "values": [str(value) for value in values]}
 
 
-def affinity(*alternatives: Data) -> Data:
-    """A node must meet one of these requirements."""
-    terms = {"nodeSelectorTerms": [{"matchExpressions": [each]} for each in alternatives]}
-    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+def affinity(*alternatives: Data, only_node: str = "") -> Data:
+    """A node must meet one of these requirements. Naming the only node spares trying the others."""
+    name = {"matchFields": [requirement("metadata.name", "In", [only_node])]} if only_node else {}
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [each], **name} for each in alternatives]}
+    return {"requiredDuringSchedulingIgnoredDuringExecution": terms}
+
+
+def preference(*alternatives: Data) -> Data:
+    """A node scores higher if it meets one of these requirements."""
+    terms = [{"weight": 100, "preference": {"matchExpressions": [each]}} for each in alternatives]
+    return {"preferredDuringSchedulingIgnoredDuringExecution": terms}
 
 
 def _quantities(amounts: Amounts) -> dict[str, str]:

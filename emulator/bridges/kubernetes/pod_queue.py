@@ -81,6 +81,8 @@ class PodQueue:
     def _try(self, job: JobView) -> bool:
         """Offer the pods that a job lacks. Returns whether that preempted others."""
         if isinstance(gang := self._gang(job), str):
+            if job.shape.constraints.insists:
+                return False  # it may fit once it stops waiting for its preferred level
             self._remarks.warn("job rejected", f"no nodes could hold the pods of {job.id}: {gang}")
             turn_away(self._plan, job)
             self._turned_away.add(job.id)
@@ -124,8 +126,10 @@ class PodQueue:
         tasks = gang.layout.pods[len(earlier)]
         spec = mirror.spec(job, tasks)
         spec["tolerations"] = [{"key": key, "operator": "Exists"} for key in gang.tolerated]
-        if affinity := self._nodes.affinity(gang.allowed_nodes({pod.node for pod in earlier})):
-            spec["affinity"] = affinity
+        taken = [bound.node for bound in earlier]
+        spec["affinity"] = self._nodes.affinity(
+            gang.allowed_nodes(taken), gang.preferred_nodes(taken)
+        )
         outcome = Outcome()
         while True:
             outcome = self._session.offer(spec, nominated=outcome.node)

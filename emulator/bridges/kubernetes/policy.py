@@ -83,11 +83,8 @@ class KubeScheduler(Bridge):
         from emulator.bridges.kubernetes.session import Session
 
         self.close()
-        options, configuration = self.options, self._configuration
-        self._session = Session(options.timeout)
-        self._session.start(
-            shutil.which(options.binary) or options.binary, configuration, self.seed
-        )
+        options = self.options
+        self._session = Session(options.binary, self._configuration, self.seed, options.timeout)
         self._queue = PodQueue(
             self._session,
             Nodes(view.ledger, self.seed),

@@ -2,10 +2,14 @@
 
 Pending pods, bound pods and nodes reach the scheduler through separate handlers, so a new pod could
 overtake a deletion. A *fence* prevents that. The node `fence` always holds one *probe*, which has
-its only host port. After the changes we relabel that node and delete the probe, and offer a new
-probe that needs the new label and the port. Its binding proves that all three handlers have caught
-up. A probe draws no random number and leaves alone the node at which the scheduler's next search
-starts, so how often it is tried cannot change a run.
+its only host port. Each answer for the next probe shows that one handler has caught up:
+
+1. It is offered, and fails. So the pod that failed before it is gone, and no change can wake that.
+2. If nodes change, `fence` gets a label that the probe needs. That wakes it, and it fails again.
+3. Bound pods change, and the old probe is deleted. That wakes the new one, and it is bound.
+
+The scheduler draws a random number at every attempt, so a run repeats only if nothing else wakes a
+pod. A new node would, which is why all nodes are there before the scheduler starts.
 """
 
 import time
@@ -23,7 +27,6 @@ _FENCE = "fence"
 _GENERATION, _DIE = "emulator/generation", "emulator/die"
 _DIE_FACES = 64
 _MOST_DRAWS = 2048
-_MOST_PROBE_FAILURES = 100
 
 
 @dataclass
@@ -40,24 +43,22 @@ class Outcome:
 
 
 class Session:
-    def __init__(self, timeout: float) -> None:
+    """The scheduler starts at the first offer."""
+
+    def __init__(
+        self, binary: str, configuration: Configuration, seed: int, timeout: float
+    ) -> None:
+        self._binary, self._configuration, self._draws = binary, configuration, seed % _MOST_DRAWS
         self._child = Child("kube-scheduler", timeout)
         self._api = ApiServer()
+        self._started = False
         self._numbers = count(1)
         self._changes: list[tuple[str, Data]] = []
         """What the scheduler will be told before the next offer."""
         self._generation = 0
-        self._probe: Data | None = None
-        self._just_withdrew = False
-        """Whether the scheduler may still have a pod that failed, which a change would wake."""
         self._strays = 0
-
-    def start(self, binary: str, configuration: Configuration, seed: int) -> None:
-        configuration.launch(self._child, binary, self._api.address)
-        self._api.publish((ADDED, self._fence_node()))
-        self._fence()
-        self._child.wait_for(self._poll_watches, "watching the cluster")
-        self._skip_random_numbers(seed % _MOST_DRAWS)
+        self.change(ADDED, self._fence_node())
+        self._probe = self.add_bound(self._probe_spec(), _FENCE)
 
     def change(self, how: str, item: Data) -> None:
         """Add, modify or delete a node or a bound pod."""
@@ -71,6 +72,8 @@ class Session:
 
     def offer(self, spec: Data, nominated: str = "") -> Outcome:
         """A pod that does not fit is withdrawn. Its victims stay until they are deleted."""
+        if not self._started:
+            self._start()
         if self._changes:
             self._fence()
         pod, outcome = objects.pod(next(self._numbers), spec), Outcome()
@@ -82,7 +85,6 @@ class Session:
         if answer.said is Said.BOUND:
             outcome.pod = objects.bound(pod, answer.node)
         self._api.publish((MODIFIED, outcome.pod) if outcome.pod else (DELETED, pod))
-        self._just_withdrew = outcome.pod is None
         return outcome
 
     def take_strays(self) -> int:
@@ -112,27 +114,41 @@ class Session:
             raise self.failure(f"failed on a pod: {answer.message}")
         return answer
 
+    def _start(self) -> None:
+        """Then go on from a place in the scheduler's random numbers that the seed chooses.
+
+        It takes no seed, and renaming like nodes would only mirror a run. So it is offered pods for
+        which some made-up nodes tie, and draws a number for each such node but the first.
+        """
+        self._started = True
+        faces = range(min(self._draws, _DIE_FACES) + 1)
+        dice = [objects.node(f"die-{n}", {"pods": _MOST_DRAWS}, {_DIE: str(n)}) for n in faces]
+        self._api.publish(*self._changes, *((ADDED, die) for die in dice))
+        self._changes = []
+        self._configuration.launch(self._child, self._binary, self._api.address)
+        self._fence()
+        self._child.wait_for(self._poll_watches, "watching the cluster")
+        pods = []
+        for left in range(self._draws, 0, -_DIE_FACES):
+            tied = objects.requirement(_DIE, "Lt", [min(left, _DIE_FACES) + 1])
+            pods.append(self.offer(_own_spec(objects.affinity(tied))).pod)
+        self._changes += [(DELETED, item) for item in (*pods, *dice) if item]
+
     def _fence(self) -> None:
-        changes, self._changes = self._changes, []
-        if any(item["kind"] == "Node" for _, item in changes):
-            self._generation += 1
-            changes.append((MODIFIED, self._fence_node()))
-        if self._probe:
-            changes.append((DELETED, self._probe))
-        probe = objects.nominated(objects.pod(next(self._numbers), self._probe_spec()), _FENCE)
-        if self._just_withdrew:
-            # The probe fails, as its port is still taken, and so shows that the other pod is gone.
-            self._api.publish((ADDED, probe))
+        nodes = [change for change in self._changes if change[1]["kind"] == "Node"]
+        pods = [change for change in self._changes if change[1]["kind"] == "Pod"]
+        self._changes = []
+        self._generation += bool(nodes)
+        probe = objects.pod(next(self._numbers), self._probe_spec())
+        self._api.publish((ADDED, probe))
+        self._answer(probe)
+        if nodes:
+            self._api.publish(*nodes, (MODIFIED, self._fence_node()))
             self._answer(probe)
-            self._api.publish(*changes)
-        else:
-            self._api.publish(*changes, (ADDED, probe))
-        for _ in range(_MOST_PROBE_FAILURES):
-            if (answer := self._answer(probe)).said is Said.BOUND:
-                break
-        else:
-            raise self.failure(f"does not place the bridge's own pod: {answer.message}")
-        self._probe, self._just_withdrew = objects.bound(probe, _FENCE), False
+        self._api.publish(*pods, (DELETED, self._probe))
+        while self._answer(probe).said is not Said.BOUND:
+            self._strays += 1
+        self._probe = objects.bound(probe, _FENCE)
         self._api.publish((MODIFIED, self._probe))
 
     def _fence_node(self) -> Data:
@@ -140,7 +156,8 @@ class Session:
         return objects.node(_FENCE, {"pods": 2}, labels, unschedulable=True)
 
     def _probe_spec(self) -> Data:
-        spec = _own_spec(objects.requirement(_GENERATION, "In", [self._generation]))
+        label = objects.requirement(_GENERATION, "In", [self._generation])
+        spec = _own_spec(objects.affinity(label, only_node=_FENCE))
         spec["containers"][0]["ports"] = [{"containerPort": 1, "hostPort": 1, "protocol": "TCP"}]
         return spec
 
@@ -150,25 +167,10 @@ class Session:
             time.sleep(seconds)
         return self._api.all_watched or None
 
-    def _skip_random_numbers(self, draws: int) -> None:
-        """Go on from another place in the one sequence with which the scheduler breaks ties.
 
-        It takes no seed, and renaming like nodes would only mirror a run. So it is offered pods for
-        which some made-up nodes tie, and draws a number for each such node but the first.
-        """
-        faces = range(min(draws, _DIE_FACES) + 1)
-        dice = [objects.node(f"die-{n}", {"pods": _MOST_DRAWS}, {_DIE: str(n)}) for n in faces]
-        self._changes += [(ADDED, die) for die in dice]
-        pods = []
-        for left in range(draws, 0, -_DIE_FACES):
-            tied = objects.requirement(_DIE, "Lt", [min(left, _DIE_FACES) + 1])
-            pods.append(self.offer(_own_spec(tied)).pod)
-        self._changes += [(DELETED, item) for item in (*pods, *dice) if item]
-
-
-def _own_spec(requirement: Data) -> Data:
+def _own_spec(affinity: Data) -> Data:
     return objects.pod_spec(OWN_PROFILE, {}) | {
-        "affinity": objects.affinity(requirement),
+        "affinity": {"nodeAffinity": affinity},
         "tolerations": [{"operator": "Exists"}],
         "preemptionPolicy": "Never",
     }
