@@ -20,7 +20,11 @@ def pick_trace(workload: Data, seed: object, origin: Origin) -> None:
             del workload["traces"]
             return
     if files and isinstance(seed, int):
-        workload.update(traces=files, trace=files[(seed - 1) % len(files)])
+        workload.update(traces=files, trace=trace_for(files, seed))
+
+
+def trace_for(files: list[str], seed: int) -> str:
+    return files[(seed - 1) % len(files)]
 
 
 def _is_pattern(path: object, origin: Origin) -> bool:

@@ -1,6 +1,7 @@
 """The seeds of training, validation and test runs. The three ranges never meet."""
 
 from emulator.config.schema import Params
+from emulator.config.trace_sets import trace_for
 from emulator.support.streams import derive_seed
 
 _VALIDATION, _TEST = 1_000_000, 2_000_000
@@ -23,4 +24,7 @@ def held_out_seeds(count: int) -> range:
 
 
 def reseeded(params: Params, seed: int) -> Params:
-    return params.model_copy(update={"seed": seed})
+    workload = params.workload
+    if workload.traces:
+        workload = workload.model_copy(update={"trace": trace_for(workload.traces, seed)})
+    return params.model_copy(update={"seed": seed, "workload": workload})

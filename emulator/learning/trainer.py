@@ -70,7 +70,9 @@ class Trainer:
             setup.policy_class.Options, params.scheduler.options, params.origin, "scheduler.options"
         )
         self.notes: list[str] = []
-        if params.workload.trace is not None:
+        if params.workload.traces or setup.workload.window:
+            self.notes.append("all seeds draw from the same traces, so the test is not held out")
+        elif params.workload.trace is not None:
             self.notes.append("every seed replays the one trace, so the test is not held out")
         if "model" in params.scheduler.options:
             self.notes.append("training starts afresh, and not from scheduler.options.model")

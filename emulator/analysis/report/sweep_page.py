@@ -95,10 +95,11 @@ def _by_workload(keys: Sequence[str], runs: Sequence[Result], naming: Naming) ->
     configurations = grouping.configurations(runs)
     found = grouping.conditions(configurations) if runs else []
     groups = [each.runs for each in found]
-    names = naming.settings([each.values for each in found])
+    values = [each.values for each in found]
+    names = list(zip(naming.settings(values), Naming().settings(values), strict=True))
     widest = max((len(each.configurations) for each in found), default=0)
     if widest == 1:  # Each workload is then a curve of one chart.
-        groups, names, widest = [list(runs)], [""], len(configurations)
+        groups, names, widest = [list(runs)], [("", "")], len(configurations)
     elif _POLICY in keys and 0 < len(found) <= _MOST_WORKLOADS and widest <= MOST_RUNS:
         evaluation = Evaluation(runs, naming=naming)
         table = as_table(evaluation)
@@ -109,8 +110,8 @@ def _by_workload(keys: Sequence[str], runs: Sequence[Result], naming: Naming) ->
     if len(groups) > _MOST_WORKLOADS or widest > MOST_RUNS or jobs > _MOST_POOLED_JOBS:
         section.text = "This sweep is too large to draw them all. Report on some of its runs."
         groups = []
-    for name, group in zip(names, groups, strict=False):
-        slug = re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-").replace(".", "_")
+    for (name, plain), group in zip(names, groups, strict=False):
+        slug = re.sub(r"[^\w.]+", "-", plain, flags=re.ASCII).strip("-").replace(".", "_")
         key = f"jct-{slug}" if name else "jct"
         if any(chart.key == key for chart in section.charts):
             key += f"-{len(section.charts)}"

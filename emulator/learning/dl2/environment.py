@@ -55,9 +55,14 @@ class Dl2Env(EmulatorEnv):
     """Actions edit a local plan. Only the one that ends the slot reaches the engine."""
 
     def __init__(
-        self, params: ParamsSource | Params = "dl2", overrides: Overrides = None, **settings: Any
+        self,
+        params: ParamsSource | Params = "dl2",
+        overrides: Overrides = None,
+        *,
+        render_mode: str | None = None,
+        **settings: Any,
     ) -> None:
-        super().__init__(params, overrides, "dl2-drf")
+        super().__init__(params, overrides, "dl2-drf", render_mode=render_mode)
         self.settings = given = validate(Dl2Settings, settings, Origin("emulator/DL2-v0"))
         table = self.params.section(PsParams)
         self._width = width = given.window or max(1, table.window)
@@ -98,6 +103,10 @@ class Dl2Env(EmulatorEnv):
         shown = self._shown(table)
         shown[:, table[_TYPE] == 0] = self.settings.padding
         return shown
+
+    def observe_cut_short(self) -> Array:
+        self.begin()
+        return self.observe()
 
     def allowed(self) -> Array:
         return np.frombuffer(self._flags[:], _BOOL)

@@ -11,7 +11,7 @@ from emulator.learning.metanet.forks import cost_so_far
 from emulator.policies import Decision
 from emulator.policies.shared.learned import MetaNet
 from emulator.policies.shared.portfolio import SCHEDULERS
-from emulator.policies.shared.situation import SELECTOR_INPUTS, SELECTOR_LIMIT
+from emulator.policies.shared.situation import SELECTOR_INPUTS, SELECTOR_LIMIT, Situation
 from emulator.support.archive import Array
 
 
@@ -27,9 +27,12 @@ class MetaNetEnv(EmulatorEnv):
         params: ParamsSource | Params = "metanet",
         overrides: Overrides = None,
         model: str | None = None,
+        *,
+        render_mode: str | None = None,
     ) -> None:
         """`model` holds the schedulers' networks; by default it is the shipped one."""
-        super().__init__(params, overrides, "metanet", {"model": str(model)} if model else {})
+        options = {"model": str(model)} if model else {}
+        super().__init__(params, overrides, "metanet", options, render_mode)
         self.observation_space = spaces.Box(0, SELECTOR_LIMIT, (SELECTOR_INPUTS,), np.float32)
         self.action_space = spaces.Discrete(len(SCHEDULERS))
         self._price = self.params.section(SharedParams).effort_price
@@ -42,6 +45,12 @@ class MetaNetEnv(EmulatorEnv):
 
     def observe(self) -> Array:
         return self._situation.selector_inputs().astype(np.float32)
+
+    def observe_cut_short(self) -> Array:
+        if (final := Situation(self.view)).hosts:  # The inputs describe the hosts that are up.
+            self._situation = final
+            return self.observe()
+        return np.zeros(SELECTOR_INPUTS, np.float32)
 
     def act(self, action: int) -> float:
         self.advance(self._policy.place_with(SCHEDULERS[action], self._situation))

@@ -33,12 +33,14 @@ class RedundancyEnv(EmulatorEnv):
         state_size: int = 2,
         max_extra: int = 5,
         mapper: str = "spreading",
+        *,
+        render_mode: str | None = None,
     ) -> None:
         if state_size not in STATES:
             raise InputError(f"state_size should be from 1 to 6, not {excerpt(state_size)}")
         if not isinstance(max_extra, int) or max_extra < 0:
             raise InputError(f"max_extra should be a whole number from 0, not {excerpt(max_extra)}")
-        super().__init__(params, overrides, "redundancy", {"mapper": mapper})
+        super().__init__(params, overrides, "redundancy", {"mapper": mapper}, render_mode)
         self.setup.new_policy()  # checks the mapper's name
         self.state_size, self.max_extra, self._mapper_name = state_size, max_extra, mapper
         self.scales = workload_scales(self.setup)
@@ -60,6 +62,14 @@ class RedundancyEnv(EmulatorEnv):
     def observe(self) -> Array:
         state = self._head.state(self.state_size, self.scales)
         return np.clip(state, -_LARGEST, _LARGEST).astype(np.float32)
+
+    def observe_cut_short(self) -> Array:
+        """With an empty queue, the latest job stands in for the next, on the nodes as they are."""
+        view = self.view
+        job = next(iter(view.waiting), self._head.job)
+        mapper = Mapper(view.ledger, self._mapper_name)
+        self._head = Head(view, view.plan(), job, mapper, self.max_extra)
+        return self.observe()
 
     def allowed(self) -> Array:
         return np.arange(self.max_extra + 1) <= self._head.spare

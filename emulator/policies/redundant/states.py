@@ -31,7 +31,7 @@ class Head:
         role = job.shape.roles[PRIMARY]
         self.job, self._plan, self._mapper = job, plan, mapper
         self._tasks = role.requested
-        self._behind = len(view.waiting) - len(plan.booked) - 1
+        self._behind = max(0, len(view.waiting) - len(plan.booked) - 1)
         self._nodes = mapper.choose(role, role.requested + max_extra)
         self.spare = len(self._nodes) - role.requested
         """How many redundant tasks fit now. Below 0, the job must wait."""
