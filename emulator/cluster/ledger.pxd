@@ -21,7 +21,7 @@ cdef class Ledger:
     cdef public list nodes
     cdef public tuple resources
     cdef public bytearray up, _counted
-    cdef public dict pools, devices, held, taken_whole, _unreserved
+    cdef public dict pools, devices, widest_gaps, held, taken_whole, _unreserved
     cdef public object mixed, _tree
     cdef public Py_ssize_t size
 
@@ -29,3 +29,5 @@ cdef class Ledger:
     cpdef take(self, job, Shape shape, placement, shares=*)
     @cython.locals(pool=Pool)
     cpdef give(self, job, Shape shape, placement)
+    @cython.locals(devices=dict, users=dict)
+    cdef _note_gaps(self, node)

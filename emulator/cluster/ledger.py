@@ -128,6 +128,8 @@ class Ledger:
         """How many nodes are not off."""
         self.devices: dict[int, dict[int, dict[str, int]]] = {}
         """The GPUs that are shared: node, device, job, millionths."""
+        self.widest_gaps: dict[int, int] = {}
+        """For each node that has shared GPUs, the most millionths that are left on one."""
         self.mixed = MixedNodes(nodes) if any(node.gpu_counts for node in nodes) else None
         self.held: dict[int, dict[str, float]] = {}
         """What the cluster itself holds on a node, outside any job's placement."""
@@ -155,6 +157,7 @@ class Ledger:
             node: {device: dict(users) for device, users in devices.items()}
             for node, devices in self.devices.items()
         }
+        twin.widest_gaps = dict(self.widest_gaps)
         twin.held, twin.mixed = dict(self.held), self.mixed and self.mixed.copy()
         twin.taken_whole, twin._unreserved = dict(self.taken_whole), dict(self._unreserved)
         return twin
@@ -235,7 +238,7 @@ class Ledger:
             return 0
         if share := role.gpu_share:
             on_whole = self.pools["gpu"].free[node] // UNIT * (UNIT // share)
-            tasks = min(tasks, on_whole + sum(gap // share for gap in self.gaps(node).values()))
+            tasks = min(tasks, on_whole + sum([gap // share for gap in self.gaps(node).values()]))
         for resource, amount in shape.node_needs.items():
             left = self.pools[resource].free[node] - amount
             tasks = _tasks_within(left, dict(role.needs).get(resource, 0), tasks)
@@ -380,6 +383,7 @@ class Ledger:
             pool.used -= UNIT
         users[job] = users.get(job, 0) + amount
         pool.used += amount
+        self._note_gaps(node)
         return fits and sum(users.values()) <= UNIT
 
     def _give_shares(self, job: str, placement: Placement) -> Shares:
@@ -394,9 +398,15 @@ class Ledger:
                         del devices[device]
                         pool.add(node, UNIT)
                         pool.used += UNIT
-            if not devices:
-                self.devices.pop(node, None)
+            self._note_gaps(node)
         return shares
+
+    def _note_gaps(self, node: int) -> None:
+        if devices := self.devices.get(node):
+            self.widest_gaps[node] = UNIT - min([sum(users.values()) for users in devices.values()])
+        else:
+            self.devices.pop(node, None)
+            self.widest_gaps.pop(node, None)
 
 
 def _tasks_within(amount: int, per_task: int, at_most: int) -> int:

@@ -252,12 +252,17 @@ def _by_most_free(ledger: Ledger, role: Role) -> Iterator[int]:
     if role.gpu_share:
         pool = ledger.pools["gpu"]
         yield from pool.nodes_at(range(pool.top, 0, -1))
-        yield from sorted(node for node in ledger.devices if not pool.levels[node])
+        yield from sorted([node for node in _with_gap(ledger, role) if not pool.levels[node]])
     elif role.needs:
         pool = ledger.pools[role.needs[0][0]]
         yield from pool.nodes_at(range(pool.top, 0, -1))
     else:
         yield from _by_index(ledger, role)
+
+
+def _with_gap(ledger: Ledger, role: Role) -> list[int]:
+    """The nodes on which a shared GPU has enough left for a task."""
+    return [node for node, gap in ledger.widest_gaps.items() if gap >= role.gpu_share]
 
 
 def _tightest(
@@ -266,7 +271,7 @@ def _tightest(
     if role.gpu_share:
         gaps = sorted(
             (gap, node)
-            for node in ledger.devices
+            for node in _with_gap(ledger, role)
             for gap in ledger.gaps(node).values()
             if gap >= role.gpu_share
         )

@@ -5,6 +5,7 @@ from emulator.policies.fit_filter import FitFilter
 from emulator.policies.job_view import JobView
 from emulator.policies.lane_index import LaneIndex
 from emulator.policies.plan import Plan
+from emulator.policies.shape_index import ShapeIndex
 
 
 class Candidates:
@@ -15,7 +16,8 @@ class Candidates:
     """
 
     def __init__(self, walk: LaneIndex, plan: Plan, placer: Placer) -> None:
-        self._shapes, self._plan, self._placer = walk.shapes, plan, placer
+        self._shapes: ShapeIndex = walk.shapes
+        self._plan, self._placer = plan, placer
         self.lanes = self._shapes.within_spare(walk.all, plan.ledger)
         self._surveyed = False
 

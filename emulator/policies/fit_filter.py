@@ -86,9 +86,9 @@ class FitFilter:
         free = ledger.pools[resource].free
         if resource == "gpu" and ledger.devices:
             free = free[:]
-            for node in ledger.devices:
+            for node, gap in ledger.widest_gaps.items():
                 if free[node] < UNIT:
-                    free[node] = max(ledger.gaps(node).values())
+                    free[node] = gap
         return free
 
 

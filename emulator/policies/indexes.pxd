@@ -11,7 +11,9 @@ cdef class Ordering:
     cdef public dict lanes
     cdef LaneIndex _index
 
+    @cython.locals(entries=list)
     cpdef add(self, JobView job)
+    @cython.locals(lane=list, entry=tuple)
     cpdef discard(self, JobView job)
     cdef _note_new_head(self, name)
     cpdef LaneIndex walk(self)

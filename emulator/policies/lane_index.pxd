@@ -1,5 +1,7 @@
 cimport cython
 
+from emulator.policies.shape_index cimport ShapeIndex
+
 cdef class Block:
     cdef list heads
     cdef object lanes
@@ -22,7 +24,8 @@ cdef class LaneIndex:
     cdef object _lanes
     cdef dict _numbers, _head_of, _columns, _groups
     cdef list _names, _examples, _shapes
-    cdef public object shapes, all
+    cdef public ShapeIndex shapes
+    cdef public object all
     cdef public set changed
     cdef Heads _heads
     cdef tuple _reached

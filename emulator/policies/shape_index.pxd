@@ -9,5 +9,6 @@ cdef class ShapeIndex:
     cdef Groups _surveyed, _filters, _families
 
     cpdef Column column(self, measure)
+    cpdef within(self, among, budget)
     @cython.locals(pool=Pool)
     cpdef within_spare(self, among, Ledger ledger)

@@ -42,10 +42,12 @@ class ShapeIndex:
         return among
 
     def within_spare(self, among: int, ledger: Ledger) -> int:
-        """Those for which the nodes that are up have enough between them."""
+        """Those for which the nodes that are up have enough between them, or in some gap."""
         for resource, pool in ledger.pools.items():
             if among:
                 among &= ~self.column(_from_spare(resource)).above(max(pool.spare, 0))
+        if among and ledger.widest_gaps and 1 not in ledger.pools["gpu"].open:
+            among &= ~self.column(_share).above(max(max(ledger.widest_gaps.values()), 0))
         return among
 
     def admitted(self, among: int, fit_filter: FitFilter) -> int:
@@ -114,6 +116,11 @@ def _first_role(shape: Shape) -> Role:
 
 def _id(shape: Shape) -> int:
     return shape.id
+
+
+def _share(shape: Shape) -> int:
+    role = _first_role(shape)
+    return role.gpu_share if shape.shares_gpus and role.requested else 0
 
 
 @cache

@@ -32,4 +32,5 @@ cdef class View:
     cdef JobView _update(self, fields)
     cdef _move(self, JobView job, placement)
     cdef _set_placement(self, JobView job, placement)
+    @cython.locals(ordering=Ordering)
     cdef _reorder(self, JobView job, bint active)
