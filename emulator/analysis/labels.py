@@ -76,6 +76,11 @@ def shown(value: object) -> str:
     return "none" if value is None else json.dumps(value, default=str)
 
 
+def short_key(key: str) -> str:
+    """Its last part, except that a site's setting keeps the partition or QOS that it is of."""
+    return key.removeprefix("slurm.set.") if key.startswith("slurm.set.") else key.split(".")[-1]
+
+
 def label_runs(runs: Sequence[Result], ignoring: Sequence[str] = ()) -> list[str]:
     """A distinct label for each: its policy, then the keys that differ, or else its folder."""
     settings = [choices_of(run) for run in runs]
@@ -87,7 +92,7 @@ def label_runs(runs: Sequence[Result], ignoring: Sequence[str] = ()) -> list[str
         keys = []
     labels = []
     for policy, each in zip(policies, settings, strict=True):
-        parts = [f"{key.rpartition('.')[2]}={shown(each[key])}" for key in keys if key in each]
+        parts = [f"{short_key(key)}={shown(each[key])}" for key in keys if key in each]
         labels.append(" ".join([policy, *parts]) if len(keys) <= _MOST_KEYS else policy)
     for names in ([run.folder.name for run in runs], range(1, len(runs) + 1)):
         counts = Counter(labels)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from emulator.analysis.reading import flatten, is_number
+from emulator.analysis.sites import site_figures
 from emulator.support.data import Data
 
 SECONDS, SHARE = "s", "%"
@@ -15,7 +16,7 @@ _DEFAULT_FIGURES = ("avg_jct", "p95_jct", "avg_wait", "p95_wait", "makespan")
 _GROUP_KEY = re.compile(r"(\w+)\[([^=]+)=(.*)]", re.DOTALL)
 _RATIOS = ("slowdown", "bounded_slowdown", "finish_time_fairness")
 _STATISTICS = {"avg": "mean", "p50": "median", "p95": "p95", "p99": "p99", "max": "max"}
-_TIMES = {"jct": "JCT", "wait": "wait", "response": "response"}
+_TIMES = {"jct": "JCT", "wait": "wait", "first_wait": "first wait", "response": "response"}
 _OWN_FIGURES = (
     "deadline_met_share",
     "by_kind.inference.within_target",
@@ -90,6 +91,9 @@ def measure(key: str) -> Measure:
     figure, column, group = split_group_key(key)
     if column:
         return replace(measure(figure), key=key, label=f"{measure(figure).label}, {group}")
+    if key.startswith("by_partition.") and key.endswith(".avg_first_wait"):
+        partition = key.removeprefix("by_partition.").removesuffix(".avg_first_wait")
+        return Measure(key, f"mean first wait, {partition}", SECONDS, -1)
     if key.startswith("by_kind.") and key.count(".") > 1:
         _, kind, inner = key.split(".", 2)
         found = measure(inner)
@@ -120,7 +124,8 @@ def split_group_key(key: str) -> tuple[str, str, str]:
 
 
 def default_figures(summaries: list[Data]) -> list[str]:
-    return [*_DEFAULT_FIGURES, *main_utilisation(summaries), *own_figures(summaries)]
+    usual = site_figures(summaries) or _DEFAULT_FIGURES
+    return [*usual, *main_utilisation(summaries), *own_figures(summaries)]
 
 
 def figures_of(summary: Data) -> dict[str, float | None]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from emulator.analysis.labels import shown
+from emulator.analysis.labels import short_key, shown
 from emulator.analysis.measures import Measure, measure
 from emulator.support.data import Data
 
@@ -26,7 +26,7 @@ class Naming:
         return self.labels.get(policy, policy) + space + rest
 
     def key(self, key: str) -> str:
-        return self.labels.get(key, key.rpartition(".")[2])
+        return self.labels.get(key, short_key(key))
 
     def axis(self, label: str) -> str:
         """The unit stays, because it is chosen to suit the values."""

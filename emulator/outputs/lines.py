@@ -93,6 +93,8 @@ class About(TypedDict):
     window: NotRequired[list[float]]
     """The start and the end of `trace.window`, in seconds into the trace."""
     measured: NotRequired[Measured]
+    site_hash: NotRequired[str]
+    """Of the files of `slurm.site` and `slurm.config`, but for the jobs."""
     branch_of: NotRequired[str]
     history: NotRequired[list[EarlierStage]]
 

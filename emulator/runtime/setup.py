@@ -32,6 +32,7 @@ from emulator.policies.registry import (
 from emulator.runtime.inputs import Jobs, open_inputs
 from emulator.runtime.limits import check_length
 from emulator.services.measuring import MeasureParams, check_measured
+from emulator.slurm.params import SlurmParams
 from emulator.support.compiled import say_if_stale
 from emulator.support.data import Data
 from emulator.support.errors import InputError
@@ -117,6 +118,10 @@ class Setup:
             about["window"] = list(self.workload.window)
         if (measured := self.params.section(MeasureParams)).is_bounded:
             about["measured"] = {"start": measured.start, "length": measured.length}
+        if self.params.has(SlurmParams):
+            from emulator.slurm.site_folder import site_of
+
+            about["site_hash"] = site_of(self.params).content_hash
         return about
 
     def resolved_params(self, policy: Policy | None) -> Data:

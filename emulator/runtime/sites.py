@@ -1,7 +1,10 @@
 """A run's cluster and jobs from a Slurm site."""
 
+from pathlib import Path
+
 from emulator.config.schema import Params
 from emulator.engine.workload import Workload
+from emulator.outputs.lines import About
 from emulator.runtime.sizing import with_groups
 from emulator.slurm.cluster import describe, node_groups
 from emulator.slurm.site_folder import site_of
@@ -29,3 +32,12 @@ def open_site_workload(params: Params) -> Workload:
     if not files.jobs.exists():
         raise InputError(f"{files.jobs}: no such file; `emulator slurm script` exports a site")
     return read_workload(params, files)
+
+
+def check_same_site(params: Params, now: About, began: About, folder: Path) -> None:
+    """A run cannot go on under other files, or half of its results would be of another site."""
+    files = site_of(params)
+    if now["trace_hash"] != began["trace_hash"]:
+        raise InputError(f"{files.jobs}: the jobs changed since the run in {folder} began")
+    if files.content_hash != began.get("site_hash"):
+        raise params.error("slurm.site", f"its files changed since the run in {folder} began")

@@ -24,7 +24,14 @@ from emulator.support.data import Data
 from emulator.support.errors import InputError
 from emulator.version import VERSION
 
-MOVABLE = ("workload.trace", "workload.profiles", "trace.tasks", "cluster.node_list", "plugins")
+MOVABLE = (
+    "workload.trace",
+    "workload.profiles",
+    "trace.tasks",
+    "cluster.node_list",
+    "slurm.site",
+    "plugins",
+)
 """The keys that may be pointed at an input's new place. Its content must be the same there."""
 
 
@@ -93,6 +100,10 @@ class StoredRun:
             path = params.cluster.node_list
             raise InputError(f"{path}: the nodes changed since the run in {self.folder} began")
         about = setup.about()
+        if "site_hash" in about:
+            from emulator.runtime.sites import check_same_site
+
+            check_same_site(self.params() if history else params, about, self.manifest, self.folder)
         for key in ("trace", "profiles"):
             if about.get(f"{key}_hash") != self.manifest.get(f"{key}_hash"):
                 path = getattr(params.workload, key)

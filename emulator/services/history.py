@@ -11,6 +11,7 @@ from emulator.engine.job import Job
 from emulator.engine.service import Service
 from emulator.engine.world import World
 from emulator.protocol import Fields
+from emulator.services.measuring import MeasureParams
 from emulator.support.data import Data
 from emulator.support.saved import Saved
 from emulator.support.tally import Tally
@@ -48,7 +49,10 @@ class HistoryCheck(Service):
     order = 60
     columns = ("recorded_start", "recorded_duration")
     saved = Saved(
-        in_use="_in_use", end="_end", by_hand="_recorded _emulated _waits", rebuilt="_capacity"
+        in_use="_in_use",
+        end="_end",
+        by_hand="_recorded _emulated _waits",
+        rebuilt="_capacity _measured",
     )
 
     def __init__(self, world: World) -> None:
@@ -61,6 +65,7 @@ class HistoryCheck(Service):
         self._in_use = dict.fromkeys(limited, 0)
         self._waits = {name: Tally() for name in ("recorded", "emulated", "error")}
         self._end = 0.0
+        self._measured = world.params.section(MeasureParams)
 
     @classmethod
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
@@ -83,7 +88,7 @@ class HistoryCheck(Service):
             if amount := total_of(spec, resource):
                 usage.change(start, amount)
                 usage.change(end, -amount)
-        if job.started is not None:
+        if job.started is not None and self._measured.covers(job.submitted):
             self._waits["recorded"].add(start - job.submitted)
             self._waits["emulated"].add(job.started - job.submitted)
             self._waits["error"].add(abs(job.started - start))

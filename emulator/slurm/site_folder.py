@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from pathlib import Path
 
 from emulator.config.schema import Params
@@ -37,6 +38,7 @@ class SiteFiles:
     """The optional files that the folder lacks, of those that this site has a use for."""
     files: list[Path]
     """Every file that was opened."""
+    content_hash: str
 
     @property
     def is_what_if(self) -> bool:
@@ -86,7 +88,13 @@ def read_site(
     if findings.not_modelled:
         notes.append(f"not modelled: {', '.join(findings.not_modelled)}")
     opened = list(dict.fromkeys([*opened, *files.opened]))
-    return SiteFiles(site, recorded, files.jobs, notes, findings.not_modelled, [*missing], opened)
+    return SiteFiles(
+        site, recorded, files.jobs, notes, findings.not_modelled, [*missing], opened, _hash(opened)
+    )
+
+
+def _hash(paths: list[Path]) -> str:
+    return sha256(b"".join(sha256(path.read_bytes()).digest() for path in paths)).hexdigest()
 
 
 def _site(files: SiteFolder, changes: list[Change], findings: Findings) -> Site:

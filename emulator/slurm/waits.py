@@ -53,10 +53,15 @@ def _plain(partitions: dict[str, PartitionWaits]) -> dict[str, list[Any]]:
 class SiteWaits(Service):
     name = "site_waits"
     order = 65
-    saved = Saved(waits=Nested("_waits"), partitions=Converted("_partitions", _restored, _plain))
+    saved = Saved(
+        waits=Nested("_waits"),
+        partitions=Converted("_partitions", _restored, _plain),
+        rebuilt="_measured",
+    )
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
+        self._measured = world.params.section(world.params.registry.tables["measure"])
         self._waits = Tally()
         self._partitions: dict[str, PartitionWaits] = {}
 
@@ -65,6 +70,8 @@ class SiteWaits(Service):
         return params.has(SlurmParams)
 
     def job_ended(self, job: Job, status: str) -> None:
+        if not self._measured.covers(job.submitted):
+            return
         spec: Data = dict(job.spec)
         partition = self._partitions.setdefault(spec.get("partition", ""), PartitionWaits())
         real_start = spec.get("recorded_start")

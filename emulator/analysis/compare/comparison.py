@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from emulator.analysis import labels
-from emulator.analysis.compare import grouping
+from emulator.analysis.compare import grouping, jitter
 from emulator.analysis.compare.grouping import seed_of
 from emulator.analysis.compare.intervals import Interval, over_jobs, over_seeds
 from emulator.analysis.job_figures import job_values
@@ -127,6 +127,8 @@ class Comparison:
         ours, theirs = contender.values(key), other.values(key)
         if not self.same_jobs or ours is None or theirs is None:
             return None
+        if jitter.is_jittered([*contender.runs, *other.runs]):
+            return jitter.between_single_runs(ours, theirs)
         if contender.varies([key]) or other.varies([key]):
             return over_seeds([a - b for a, b in zip(ours, theirs, strict=True)])
         mine, others = (job_values(each.runs[0], key) for each in (contender, other))

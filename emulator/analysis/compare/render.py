@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from emulator.analysis import labels
+from emulator.analysis.compare import jitter
 from emulator.analysis.compare.comparison import FEWER_JOBS, Comparison, Contender
 from emulator.analysis.compare.evaluation import Evaluation
 from emulator.analysis.compare.intervals import BATCHES, LEAST_JOBS
@@ -148,6 +149,8 @@ def _how_paired(comparison: Comparison, has_intervals: bool) -> str:
     if not comparison.same_jobs:
         return "They have no intervals and no verdicts, since the runs had different jobs."
     run, seeds, count = comparison.contenders[0].runs[0], comparison.seeds, comparison.replicates
+    if jitter.is_jittered([contender.runs[0] for contender in comparison.contenders]):
+        return jitter.method(seeds)
     drawn = "windows" if "window" in run.about else "files" if labels.has_trace_set(run) else ""
     if count < seeds:
         counted = (

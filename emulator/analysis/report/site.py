@@ -1,17 +1,19 @@
 """A Slurm site's section of the report: who waits how long, really and under a what-if."""
 
 from collections.abc import Iterator
+from statistics import fmean
 
-import numpy as np
 import pandas as pd
 
-from emulator.analysis.compare.comparison import Comparison, Contender
-from emulator.analysis.compare.intervals import over_seeds
+from emulator.analysis.compare import jitter
+from emulator.analysis.compare.grouping import seed_of
+from emulator.analysis.labels import workload_differences
 from emulator.analysis.measures import capitalised, measure, number, time_unit
 from emulator.analysis.report.charts import Chart, Series
 from emulator.analysis.report.page import Section
-from emulator.analysis.report.runs import Runs
+from emulator.analysis.report.runs import Run, Runs
 from emulator.analysis.report.steps import rounded
+from emulator.analysis.results import Result
 from emulator.analysis.sites import GROUPS, first_waits
 from emulator.analysis.tables import ResultTable
 from emulator.slurm.trust import far_from_history, is_replay
@@ -28,28 +30,30 @@ def site_warnings(runs: Runs) -> list[str]:
 
 
 def site_waits(runs: Runs) -> Section:
+    """The first run is set beside history, and each other beside the first."""
     section = Section("Waits at the site")
-    results = [run.result for run in runs]
-    if not all("slurm" in run.params and run.jobs["started"].notna().any() for run in results):
+    if not all("slurm" in run.result.params for run in runs):
+        return section
+    baseline, *others = runs
+    before = [first_waits(result) for result in _seeds(baseline)]
+    if any(waits.empty for waits in before):
         return section
     section.text = "A wait runs from a job's first submission to its first start."
-    if len(results) == 1:
-        baseline, others, paired = Contender(runs.all[0].label, results), [], False
-    else:
-        comparison = Comparison(results)
-        (baseline, *others), paired = comparison.contenders, comparison.paired
-    waits = [first_waits(run.jobs) for run in baseline.runs]
-    _add_history(section, pd.concat(waits), baseline)
+    _add_history(section, pd.concat(before), baseline)
     for other in others:
-        theirs = [first_waits(run.jobs) for run in other.runs]
-        caption = f"Who gains and who loses under {other.label}, against {baseline.label}"
-        section.tables[caption] = _gains(waits, theirs, paired=paired and len(waits) > 1)
+        if not workload_differences([baseline.result, other.result]):
+            caption = f"Who gains and who loses under {other.label}, against {baseline.label}"
+            section.tables[caption] = _gains(baseline, other)
     return section
 
 
-def _add_history(section: Section, waits: pd.DataFrame, contender: Contender) -> None:
-    """Means are over all the contender's seeds."""
-    summary = contender.runs[0].summary
+def _seeds(run: Run) -> list[Result]:
+    return [run.result, *run.others]
+
+
+def _add_history(section: Section, waits: pd.DataFrame, run: Run) -> None:
+    """Means are over all the run's seeds."""
+    summary = run.result.summary
     if known := bool(waits["real"].notna().any()):
         waits = waits.dropna(subset="real")
         if not is_replay(summary):
@@ -59,7 +63,7 @@ def _add_history(section: Section, waits: pd.DataFrame, contender: Contender) ->
             )
     for key, noun in GROUPS.items():
         groups = waits.groupby(key, observed=True)
-        means = groups[["real", "wait"]].mean().assign(jobs=groups.size() / len(contender.runs))
+        means = groups[["real", "wait"]].mean().assign(jobs=groups.size() / len(_seeds(run)))
         if len(means) < 2 and key != "partition":
             continue
         shown = _busiest(means, _MOST_ROWS)
@@ -71,7 +75,7 @@ def _add_history(section: Section, waits: pd.DataFrame, contender: Contender) ->
         header = [capitalised(noun), "Jobs", *waited]
         notes = [f"The {len(shown)} of {len(means):,} that have the most jobs."]
         table = ResultTable(header, rows, "lrrrr"[: len(header)], notes * (len(shown) < len(means)))
-        section.tables[f"Mean wait by {noun} under {contender.label}"] = table
+        section.tables[f"Mean wait by {noun} under {run.label}"] = table
         section.charts.append(_bars(key, _busiest(means, _MOST_BARS), known=known))
 
 
@@ -100,36 +104,41 @@ def _beside(before: float, after: float) -> list[str]:
     return [_show(before, size), _show(after, size), _show(after - before, size, signed=True)]
 
 
-def _gains(before: list[pd.DataFrame], after: list[pd.DataFrame], *, paired: bool) -> ResultTable:
-    """Each list has a table of first waits for each seed."""
-    rows = [row for key in GROUPS for row in _gain_rows(key, before, after, paired=paired)]
+def _gains(baseline: Run, other: Run) -> ResultTable:
+    sides = [{seed_of(result): result for result in _seeds(run)} for run in (baseline, other)]
+    shared = [seed for seed in sides[0] if seed in sides[1]]
+    before, after = ([side[seed] for seed in shared or list(side)[:1]] for side in sides)
+    waits = [[first_waits(result) for result in side] for side in (before, after)]
+    rows = [row for key in GROUPS for row in _gain_rows(key, *waits)]
     header = ["By", "Group", "Before", "After", "Difference", "95% interval", "Verdict"]
-    note = "With one seed, a change cannot be told from noise. Report several seeds of each."
-    if paired:
-        note = (
-            f"Mean waits, paired over {len(before)} seeds. Of groups that the change leaves alone,"
-            " one in twenty gains or loses by chance."
-        )
-    return ResultTable(header, rows, "llrrrrl", [note])
+    if not jitter.is_jittered(
+        [*before, *after]
+    ):  # `emulator compare` knows which other seeds count as replicates
+        return ResultTable(header[:5], [row[:5] for row in rows], "llrrr")
+    return ResultTable(header, rows, "llrrrrl", [jitter.method(len(before))])
 
 
 def _gain_rows(
-    key: str, before: list[pd.DataFrame], after: list[pd.DataFrame], *, paired: bool
+    key: str, before: list[pd.DataFrame], after: list[pd.DataFrame]
 ) -> Iterator[list[str]]:
-    """From the largest gain to the largest loss. Of many groups, those that change the most."""
+    """From the largest gain to the largest loss. Of many groups, those that change the most.
+
+    Each list has a table of first waits for each seed.
+    """
     was, now = (
-        pd.concat([each.groupby(key, observed=True)["wait"].mean() for each in side], axis=1)
+        pd.concat(
+            [each.groupby(key, observed=True)["wait"].mean() for each in side], axis=1
+        ).dropna()
         for side in (before, after)
     )
     changes = (now.mean(axis=1) - was.mean(axis=1)).dropna()
     if len(changes) < 2 and key != "partition":
         return
     for name in changes[changes.abs().nlargest(_MOST_ROWS).index].sort_values().index:
-        old, new = was.loc[name].to_numpy(float), now.loc[name].to_numpy(float)
-        means = float(np.nanmean(old)), float(np.nanmean(new))
+        old, new = (side.loc[name].to_numpy(float).tolist() for side in (was, now))
+        means = fmean(old), fmean(new)
         ends, verdict = "", ""
-        if paired and (interval := over_seeds([d for d in new - old if not np.isnan(d)])):
-            bounds = (interval.low, interval.high)
-            ends = " to ".join(_show(end, max(means), signed=True) for end in bounds)
-            verdict = ("noise", "loses", "gains")[interval.sign] if any(bounds) else "same"
+        if interval := jitter.between_single_runs(new, old):
+            ends = " to ".join(_show(end, max(means), signed=True) for end in interval)
+            verdict = ("noise", "loses", "gains")[interval.sign] if any(interval) else "same"
         yield [GROUPS[key], str(name), *_beside(*means), ends, verdict]

@@ -16,7 +16,9 @@ from emulator.analysis.naming import Naming
 from emulator.analysis.report.charts import Chart, Series
 from emulator.analysis.report.page import Page, Section
 from emulator.analysis.report.runs import MOST_RUNS, Runs
+from emulator.analysis.report.site import site_waits, site_warnings
 from emulator.analysis.results import Result
+from emulator.analysis.sites import site_figures
 from emulator.analysis.sources import Sources
 from emulator.analysis.sweep.folder import REPORT, RESULTS, PointResult, read_sweep
 from emulator.analysis.tables import ResultTable
@@ -56,6 +58,9 @@ def sweep_page(folder: Path, runs: Sequence[Result], naming: Naming) -> Page:
         Section("Params", listings=listings),
     ]
     warnings = []
+    if site_figures(summaries) and len(pooled := Runs(runs, naming, pool_all=True)) <= MOST_RUNS:
+        sections.insert(1, site_waits(pooled))
+        warnings += site_warnings(pooled)
     if failed := sum(bool(row.error or not row.summary) for row in rows):
         warnings.append(f"{plural(failed, 'run')} failed, and the charts leave them out.")
     if short := sum(summary["completed"] < summary["jobs"] for summary in summaries):
@@ -69,7 +74,9 @@ def sweep_page(folder: Path, runs: Sequence[Result], naming: Naming) -> Page:
 
 def sweep_table(keys: Sequence[str], rows: Sequence[PointResult], naming: Naming) -> ResultTable:
     figures = [{} if row.error else row.figures for row in rows]
-    wanted = ["completed", "avg_jct", "p95_wait", *main_utilisation([r.summary for r in rows])]
+    summaries = [row.summary for row in rows if not row.error]
+    times = site_figures(summaries)[:2] or ["avg_jct", "p95_wait"]
+    wanted = ["completed", *times, *main_utilisation(summaries)]
     wanted += [key for key in naming.metrics if any(key in each for each in figures)]
     measures = [naming.measure(key) for key in wanted]
     columns = [[_named(row, key, naming) for row in rows] for key in keys]
