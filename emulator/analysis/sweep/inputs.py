@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from emulator.analysis.reading import flatten
-from emulator.analysis.sweep.opened import users_files
 from emulator.support.data import Data
 
 _FOLDER_KEYS = (".profile", ".profiles", ".trace")
@@ -28,7 +27,7 @@ def input_files(tables: Data, declared: Iterable[Path] = ()) -> list[Path]:
             files.append(path)
         elif os.path.isdir(path) and key.endswith(_FOLDER_KEYS):
             files += sorted(inner for inner in path.rglob("*") if inner.is_file())
-    return list(dict.fromkeys([*files, *users_files(declared)]))
+    return list(dict.fromkeys([*files, *filter(os.path.isfile, declared)]))
 
 
 def named_paths(tables: Data) -> Iterator[tuple[str, Path]]:

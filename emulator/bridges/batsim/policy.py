@@ -62,6 +62,10 @@ class Batsim(Bridge):
     _view: View | None = None
     _outline: object = None
 
+    def input_files(self) -> list[str]:
+        """Such as the scheduler's script, which no Python code of this process opens."""
+        return [word for word in shlex.split(self.options.command) if os.path.isfile(word)]
+
     def start(self) -> None:
         fill = self.options.fill_estimates
         self.fill_estimates = self.options.command == _EASY if fill is None else fill

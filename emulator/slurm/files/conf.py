@@ -8,6 +8,7 @@ from pathlib import Path
 
 from emulator.slurm.files.settings import Setting, Settings
 from emulator.support.errors import InputError, excerpt
+from emulator.support.input_files import declare_input
 from emulator.support.text import read_text
 
 MOST_BYTES = 64 << 20
@@ -25,6 +26,7 @@ _RECORDS = frozenset(("nodename", "partitionname", "nodeset", "downnodes", "fron
 
 def has_text(path: Path) -> bool:
     """A command with nothing to show leaves an empty file, which counts as none."""
+    declare_input(path)
     try:
         return path.is_file() and (path.stat().st_size > 64 or bool(path.read_bytes().strip()))
     except OSError as error:
