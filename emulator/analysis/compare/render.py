@@ -89,7 +89,8 @@ def _change(row: ComparisonRow) -> str:
 
 
 def _size(row: ComparisonRow) -> float:
-    return max(abs(value or 0) for value in (row.difference, *(row.interval or ())))
+    """The difference chooses the unit, unless its interval is far wider."""
+    return max([abs(row.difference or 0), *(abs(end) / 10 for end in row.interval or ())])
 
 
 def _difference(row: ComparisonRow) -> tuple[str, str, list[str]]:

@@ -46,9 +46,11 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "tasks": (str, "FILE"),
     "tenant": (str, "user|partition"),
     "ignore": (str, "FIELD,..."),
+    "keep": (str, "COLUMN,..."),
     "start": (str, "TIME"),
     "end": (str, "TIME"),
     "where": (list[str], "CONDITION"),
+    "window": (str, "LENGTH"),
     "first": (int, "N"),
     "load": (float, "FACTOR"),
 }
