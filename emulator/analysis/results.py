@@ -17,6 +17,7 @@ from emulator.outputs.lock import is_locked
 from emulator.protocol import NodeDescription
 from emulator.support.data import Data
 from emulator.support.errors import InputError
+from emulator.support.escaping import unescaped
 from emulator.traces.kept import are_numbers
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ RUNNING, INCOMPLETE = "running", "incomplete"
 """The statuses of a run that has no summary: still going, or cut short."""
 
 _TEXT_COLUMNS = ("id", "kind", "status", "tenant", "reason", "job", "cause", "placement")
+_NAME_COLUMNS = ("after", "partition", "qos", "account", "user", "service", "model", "application")
+"""Kinds and services add these, in which `007` is a name and not a number."""
 
 
 class Result:
@@ -134,7 +137,7 @@ class Result:
             # Only an empty cell is missing: a job may be called NA.
             table = pd.read_csv(
                 io.StringIO(text),
-                dtype=dict.fromkeys([*texts, *kept], str),
+                dtype=dict.fromkeys([*texts, *_NAME_COLUMNS, *kept], str),
                 keep_default_na=False,
                 na_values=[""],
                 index_col=False,
@@ -142,6 +145,9 @@ class Result:
             )
         except ValueError as error:
             raise InputError(f"{path}: not valid CSV: {str(error).strip()}") from None
+        if self.about.get("text_escaped") and "'" in text:
+            for column in table.select_dtypes(exclude=["number", "bool"]):
+                table[column] = table[column].map(_unescaped).astype(table[column].dtype)
         for column in set(kept).intersection(table.columns):
             if are_numbers(table[column].dropna()):
                 table[column] = pd.to_numeric(table[column])
@@ -192,6 +198,10 @@ class Result:
             summary[key] for key in (*LAST_CAUSES, REJECTED)
         )
         return summary
+
+
+def _unescaped(cell: Any) -> Any:
+    return unescaped(cell) if isinstance(cell, str) else cell
 
 
 def _optimus_figures(last: Data) -> Data:

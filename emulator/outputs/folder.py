@@ -72,10 +72,9 @@ def describe_run(path: Path, params: Data, about: About) -> None:
     text = tomli_w.dumps(params)
     if about.get("history"):
         text = "# A branch: these hold from the last time under `history` in run.json.\n" + text
+    manifest = {"format": FORMAT, "version": VERSION, "text_escaped": True, **about}
     try:
-        write_atomically(
-            path / MANIFEST, _json_file({"format": FORMAT, "version": VERSION, **about})
-        )
+        write_atomically(path / MANIFEST, _json_file(manifest))
         write_atomically(path / PARAMS, text.encode())
     except OSError as error:
         raise RunError(f"{path}: cannot write the run folder: {error.strerror}") from None
@@ -101,8 +100,16 @@ def _point_latest_at(path: Path) -> None:
 
 
 class RunFolder(Sink):
-    def __init__(self, path: Path, extra_columns: Sequence[str], keep_checkpoints: int = 2) -> None:
+    def __init__(
+        self,
+        path: Path,
+        extra_columns: Sequence[str],
+        keep_checkpoints: int = 2,
+        *,
+        escape: bool = True,
+    ) -> None:
         self.path = path
+        self._escape = escape
         self._extra_columns = extra_columns
         self._keep_checkpoints = keep_checkpoints
         self._rewriting = False
@@ -157,9 +164,9 @@ class RunFolder(Sink):
 
     def write(self, batch: Batch) -> None:
         if jobs := batch.get("jobs"):
-            self._files[JOBS].write(job_lines(jobs, self._extra_columns))
+            self._files[JOBS].write(job_lines(jobs, self._extra_columns, self._escape))
         if allocations := batch.get("allocations"):
-            self._files[ALLOCATIONS].write(allocation_lines(allocations))
+            self._files[ALLOCATIONS].write(allocation_lines(allocations, self._escape))
         if "journal" in batch and self.keeps_journal:
             self._journal.write_bytes(packed_entries(batch["journal"]))
         for change in batch.get("cluster", ()):

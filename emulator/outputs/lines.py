@@ -102,3 +102,5 @@ class About(TypedDict):
 class Manifest(About):
     format: int
     version: str
+    text_escaped: NotRequired[bool]
+    """Whether its CSV files put `'` before text that a spreadsheet would take for a formula."""

@@ -1,11 +1,13 @@
 cimport cython
 
 cpdef str _entry(Py_ssize_t node, role, Py_ssize_t count)
-cpdef str _job_cells(job)
-cpdef str _extras(values, columns)
-cpdef str _cell(value)
+cpdef str _job_cells(job, bint escape)
+cpdef str _extras(values, columns, bint escape)
 @cython.locals(text=str)
-cpdef str _text(value)
+cpdef str _cell(value, bint escape)
+@cython.locals(text=str)
+cpdef str _text(value, bint escape)
+cpdef str _quoted(str text)
 @cython.locals(whole=cython.longlong)
 cpdef str _decimal(number)
 @cython.locals(whole=cython.longlong)

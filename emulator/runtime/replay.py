@@ -58,7 +58,7 @@ def replay(folder: Path, out: Path | None = None, moved: Overrides = None) -> Ve
         stack.enter_context(rare_collections())
         path, lock = claim(out or Path(stack.enter_context(tempfile.TemporaryDirectory())), "")
         stack.callback(lock.release)
-        sink = RunFolder(path, columns_of(stages))
+        sink = RunFolder(path, columns_of(stages), escape=run.text_escaped)
         stack.callback(sink.release)
         sink.keeps_journal = False
         sink.begin(run.manifest)

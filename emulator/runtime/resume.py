@@ -84,7 +84,8 @@ class Resume(Launch):
             run.summary.get("time", 0) if run.summary else read_status(run.folder).get("time", 0)
         )
 
-        folder = RunFolder(run.folder, columns_of(stages), setup.params.checkpoint.keep)
+        keep = setup.params.checkpoint.keep
+        folder = RunFolder(run.folder, columns_of(stages), keep, escape=run.text_escaped)
         stack.callback(folder.release)
         folder.rewrite_from(sizes, end.size)
         if not checkpoint:

@@ -85,6 +85,10 @@ class StoredRun:
     def finished(self) -> bool:
         return self.summary is not None and self.summary.get("status") == "finished"
 
+    @property
+    def text_escaped(self) -> bool:
+        return self.manifest.get("text_escaped", False)
+
     def params(self, overrides: Overrides = None) -> Params:
         return load_params(self.folder / PARAMS, self.moved | parse_overrides(overrides))
 

@@ -13,6 +13,8 @@ import pandas as pd
 from emulator.config.schema import Params
 from emulator.engine.workload import Workload
 from emulator.support.errors import InputError, excerpt
+from emulator.support.escaping import escaped_unless_number
+from emulator.traces.table import ESCAPED
 from emulator.traces.trace import read_trace
 
 _NAME = "DataFrame"
@@ -28,6 +30,8 @@ def frame_csv(frame: object) -> bytes:
     if frame.index.name == "id" and "id" not in frame.columns:
         frame = frame.reset_index()
     cells = frame.astype(object).map(_cell)
+    if ESCAPED not in cells.columns and not (safe := cells.map(_escaped)).equals(cells):
+        cells = safe.assign(**{ESCAPED: "true"})
     return cells.to_csv(index=False, lineterminator="\n").encode(errors="replace")
 
 
@@ -51,6 +55,10 @@ def _cell(value: Any) -> Any:
         return "|".join(map(str, value))
     # A column of whole numbers becomes one of floats once a value is missing, ids included.
     return str(int(value)) if isinstance(value, float) and value.is_integer() else value
+
+
+def _escaped(value: Any) -> Any:
+    return escaped_unless_number(value) if isinstance(value, str) else value
 
 
 def _by_row(message: str, frame: pd.DataFrame) -> str:

@@ -15,6 +15,7 @@ from emulator.config.schema import Params
 from emulator.config.topology import TopologyParams
 from emulator.protocol import JobSpec
 from emulator.support.errors import InputError, excerpt
+from emulator.support.escaping import unescaped
 from emulator.support.text import TextFile
 from emulator.traces.log import HEADER, TOO_WIDE, JobLog
 from emulator.traces.params import TraceParams
@@ -22,6 +23,8 @@ from emulator.traces.times import AmbiguousDate, Dates, looks_like_date, tidy
 
 DELIMITERS = ",;\t|"
 LARGEST = 1e15
+ESCAPED = "text_escaped"
+"""The column that marks the rows in which `'` was put before text that looks like a formula."""
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d[\d.]*,(?:\d{1,2}|\d{4,}))(?:[eE][-+]?\d+)?")
 _DECIMAL_POINT = re.compile(r"-?\d*\.\d+")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
@@ -103,6 +106,15 @@ class Table:
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, with its line. It may have any number of cells."""
+        if ESCAPED not in self.columns:
+            return self._records()
+        at = self.columns.index(ESCAPED)
+        return (
+            (line, list(map(unescaped, cells)) if "".join(cells[at : at + 1]).strip() else cells)
+            for line, cells in self._records()
+        )
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
         if self.delimiter == " ":
             numbered = enumerate(map(str.split, self.lines()), self.header_line + 1)
             yield from ((line, cells) for line, cells in numbered if cells)

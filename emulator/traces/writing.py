@@ -3,7 +3,7 @@
 import csv
 import gzip
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO, cast
 
@@ -11,8 +11,10 @@ from emulator.config.schema import Params
 from emulator.protocol import JobSpec
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError
+from emulator.support.escaping import escaped
 from emulator.traces.formats.project import COMMON, kind_columns
 from emulator.traces.params import TraceParams
+from emulator.traces.table import ESCAPED
 
 Jobs = Callable[[], Iterator[JobSpec]]
 _PREFIXES = {"tenant": "t", "user": "u", "partition": "p", "service": "s"}
@@ -21,8 +23,10 @@ _PREFIXES = {"tenant": "t", "user": "u", "partition": "p", "service": "s"}
 def write_csv(jobs: Jobs, file: TextIO, params: Params) -> list[str]:
     """Write the columns that some job has. Returns the fields for which there is no column."""
     fields: defaultdict[str, set[str]] = defaultdict(set)
+    escaping = False
     for spec in jobs():
         fields[spec["kind"]].update(spec)
+        escaping = escaping or _needs_escaping(spec.values())
     kinds, left_out = kind_columns(params), set()
     columns = ["id", "submit", *(["kind"] if set(fields) != {"rigid"} else [])]
     for name, present in sorted(fields.items()):
@@ -36,11 +40,24 @@ def write_csv(jobs: Jobs, file: TextIO, params: Params) -> list[str]:
     columns = list(dict.fromkeys([*columns, *kept]))
     blanks = {name: kinds[name].defaults for name in fields}
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(columns)
+    writer.writerow([*columns, ESCAPED] if escaping else columns)
     for spec in jobs():
         blank = {**blanks[spec["kind"]], **spec.get("kept", {})}
-        writer.writerow([_cell(spec.get(column, blank.get(column))) for column in columns])
+        cells = [_cell(spec.get(column, blank.get(column))) for column in columns]
+        if escaping:
+            cells = [*(escaped(c) if isinstance(c, str) else c for c in cells), "true"]
+        writer.writerow(cells)
     return sorted(left_out)
+
+
+def _needs_escaping(values: Iterable[object]) -> bool:
+    for value in values:
+        if isinstance(value, str):
+            if not value[:1].isalnum() and escaped(value) != value:
+                return True
+        elif isinstance(value, dict) and _needs_escaping(value.values()):
+            return True
+    return False
 
 
 def write_csv_file(jobs: Jobs, path: Path, params: Params) -> list[str]:

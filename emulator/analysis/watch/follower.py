@@ -17,6 +17,7 @@ from emulator.outputs.lock import is_locked
 from emulator.protocol import NodeDescription
 from emulator.support.data import Data
 from emulator.support.errors import InputError
+from emulator.support.escaping import unescaped
 
 _MOST_SAMPLES = 2048
 _CHUNK_BYTES = 4 << 20
@@ -197,7 +198,10 @@ class Follower:
             text = text[: text.index("\n", text.rindex(f",{COMPLETED},")) + 1]
             text = text[text.find("\n", max(0, len(text) - _RECENT_BYTES)) + 1 :]
         columns = self._tails[JOBS].header.strip().split(",")
-        jobs = (dict(zip(columns, row, strict=False)) for row in _rows(text))
+        rows = _rows(text)
+        if self.about.get("text_escaped") and "'" in text:
+            rows = [list(map(unescaped, row)) for row in rows]
+        jobs = (dict(zip(columns, row, strict=False)) for row in rows)
         self.completions.extend(job for job in jobs if job.get("status") == COMPLETED)
 
 

@@ -9,7 +9,7 @@ from emulator.traces.columns import Columns, RowReader
 from emulator.traces.layout import Layout
 from emulator.traces.log import JobLog, Request
 from emulator.traces.params import LABEL_FIELDS, LATER_FIELDS, NETWORK_FIELDS
-from emulator.traces.table import Row, Table, TableFormat, column_name
+from emulator.traces.table import ESCAPED, Row, Table, TableFormat, column_name
 
 COMMON = (
     "id",
@@ -56,7 +56,7 @@ def read(table: Table, params: Params) -> JobLog:
     used = {*COMMON, *columns_of(list(readers))}
     if table.topology is None:
         used -= {*NETWORK_FIELDS}
-    known = {*used, *map(column_name, table.settings.keep)}
+    known = {*used, ESCAPED, *map(column_name, table.settings.keep)}
     if unused := [excerpt(column) for column in table.columns if column and column not in known]:
         log.note(f"ignored the columns {', '.join(unused)}")
     always = {column for name in readers for column in kinds[name].required}
