@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import zmq
@@ -36,8 +36,11 @@ class Link:
         environment = {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1", **os.environ}
         self._child.start([word.replace(ENDPOINT, endpoint) for word in command], environment)
 
-    def ask(self, now: float, events: Iterable[Event]) -> Reply:
-        frame = self._exchange(messages.encode(now, events))
+    def ask(self, now: float, events: Sequence[Event]) -> Reply:
+        awaited = "replying"
+        if any(map(messages.is_about_availability, events)):
+            awaited += " to word of failed or repaired hosts, which few schedulers handle"
+        frame = self._exchange(messages.encode(now, events), awaited)
         try:
             return messages.decode(frame, now)
         except ValueError as error:
@@ -60,12 +63,12 @@ class Link:
         with self._in_use:
             self._context.destroy()
 
-    def _exchange(self, request: bytes) -> bytes:
+    def _exchange(self, request: bytes, awaited: str = "replying") -> bytes:
         with self._in_use:
             if self._socket.closed:
                 raise self.failure("was stopped")
             self._socket.send(request)
-            return self._child.wait_for(self._receive, "replying")
+            return self._child.wait_for(self._receive, awaited)
 
     def _receive(self, seconds: float) -> bytes | None:
         return self._socket.recv() if self._socket.poll(round(seconds * 1000)) else None

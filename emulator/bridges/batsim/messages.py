@@ -105,6 +105,10 @@ def availability(at: float, hosts: Iterable[range], available: bool) -> Event:
     return Event(at, "NOTIFY", {"type": kind, "resources": " ".join(ranges)})
 
 
+def is_about_availability(event: Event) -> bool:
+    return event.type == "NOTIFY" and "resources" in event.data
+
+
 def no_more_jobs(at: float) -> Event:
     return Event(at, "NOTIFY", {"type": "no_more_static_job_to_submit"})
 

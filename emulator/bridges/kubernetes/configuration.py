@@ -27,6 +27,8 @@ _FLAGS = (
 )
 _ENVIRONMENT = {"GODEBUG": "randautoseed=0", "GOMAXPROCS": "1"}
 """The same random numbers in every run, and one goroutine at a time."""
+_PREEMPT_ON_ANY_NODE = {"name": "DefaultPreemption", "args": {"minCandidateNodesPercentage": 100}}
+"""By default it stops at 100 candidates, in an order that no seed can fix."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,11 @@ class Configuration:
         if settings.get("extenders"):
             raise InputError(f"{path}: extenders are not supported, since they need a real cluster")
         default = (each for each in profiles if each.get("schedulerName") == JOBS_PROFILE)
-        return cls(settings, next(default, profiles[0]) | {"schedulerName": JOBS_PROFILE})
+        profile = next(default, profiles[0]) | {"schedulerName": JOBS_PROFILE}
+        plugins = profile.get("pluginConfig") or []
+        if isinstance(plugins, list) and not any(map(_sets_up_preemption, plugins)):
+            profile["pluginConfig"] = [*plugins, _PREEMPT_ON_ANY_NODE]
+        return cls(settings, profile)
 
     def check(self, binary: str, timeout: float, path: str) -> None:
         """Have the scheduler itself judge the user's file."""
@@ -79,6 +85,10 @@ class Configuration:
         config.write_text(json.dumps(settings))
         program = shutil.which(binary) or binary  # its own environment has no PATH
         child.start([program, "--config", str(config), *_FLAGS, *flags], _ENVIRONMENT)
+
+
+def _sets_up_preemption(plugin: object) -> bool:
+    return isinstance(plugin, dict) and plugin.get("name") == _PREEMPT_ON_ANY_NODE["name"]
 
 
 def _settings(path: Path) -> Data:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Set
 from random import Random
 
 from emulator.bridges.kubernetes import objects
-from emulator.bridges.kubernetes.objects import EFFECTS, GPU, HOSTNAME, TAINTS, Amounts, Taint
+from emulator.bridges.kubernetes.objects import EFFECTS, GPU, HOSTNAME, TAINTS, Taint
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import UNIT, units
@@ -67,9 +67,9 @@ class Nodes:
         labels |= {k: v for k, v in node.labels.items() if isinstance(v, str) and k != TAINTS}
         labels |= {HOSTNAME: self.names[number], _SORT: str(self._sort_of[number])}
         allocatable = _allocatable(ledger, number, ledger.held.get(number, {}))
-        return objects.node(
-            self.names[number], allocatable, labels, taints_of(node), unschedulable=not node.up
-        )
+        if not node.up:
+            allocatable["pods"] = 0  # not cordoned, since lifting that would wake every pod
+        return objects.node(self.names[number], allocatable, labels, taints_of(node))
 
     def affinity(self, allowed: Set[int], preferred: Set[int]) -> Data:
         """What confines a pod to some nodes, and draws it to some."""
@@ -86,7 +86,7 @@ class Nodes:
         return [objects.requirement(key, "In", values) for key, values in labels.items() if values]
 
 
-def _allocatable(ledger: Ledger, node: int, held: Mapping[str, float]) -> Amounts:
+def _allocatable(ledger: Ledger, node: int, held: Mapping[str, float]) -> dict[str, int]:
     amounts = {"pods": ALL_SEATS, SEATS: ALL_SEATS - bool(held), "cpu": _HUGE, "memory": _HUGE}
     for resource, pool in ledger.pools.items():
         name, scale = _RESOURCES[resource]

@@ -9,7 +9,7 @@ its only host port. Each answer for the next probe shows that one handler has ca
 3. Bound pods change, and the old probe is deleted. That wakes the new one, and it is bound.
 
 The scheduler draws a random number at every attempt, so a run repeats only if nothing else wakes a
-pod. A new node would, which is why all nodes are there before the scheduler starts.
+pod. A new node would, so all nodes are there before the scheduler starts.
 """
 
 import time

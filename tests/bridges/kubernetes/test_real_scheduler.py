@@ -178,11 +178,28 @@ def test_a_run_repeats_attached_in_a_branch_and_in_a_replay():
     result = run(BUSY, KUBE | {"checkpoint.interval": 0})
     summary, branch = result.summary, new_folder()
     assert summary["counters"]["kube_preemptions"] and summary["refused"] == 0
+    assert summary["counters"]["kube_strays"] == 0
     assert '"down"' in (result.folder / "cluster.jsonl").read_text()
     Branch(result.folder, 900, None, branch).run().check()
     folders = [result.folder, branch, run_attached(BUSY, {}, "kube-scheduler")]
     assert len({(folder / "allocations.csv").read_bytes() for folder in folders}) == 1
     assert replay(result.folder).difference is None
+
+
+def test_a_draining_node_keeps_its_pods_and_takes_no_more():
+    specs = [pod("stays", 0, 1, 100), pod("urgent", 20, 1, 10, priority=9)]
+    faults = {"faults": {"events": [{"time": 10, "type": "drain", "node": 0, "duration": 40}]}}
+    _, jobs, _ = scheduled(specs, {"nodes": 1, "gpu": 2}, faults)
+    assert times(jobs, "finished") == {"stays": 100, "urgent": 60}
+
+
+def test_preemption_on_over_a_hundred_nodes_takes_the_pod_that_started_last():
+    specs = [pod(f"low{n}", 0, 1, 1000) for n in range(130)]
+    specs += [pod(f"high{n}", 1 + n, 1, 50, priority=5) for n in range(10)]
+    _, jobs, _ = scheduled(specs, {"nodes": 130, "gpu": 1})
+    assert {name for name, job in jobs.items() if job["restarts"]} == {
+        f"low{n}" for n in range(120, 130)
+    }
 
 
 def test_it_takes_over_the_running_jobs_of_another_policy():
