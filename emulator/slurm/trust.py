@@ -56,8 +56,7 @@ def _suspects(site: Data, *, too_long: bool) -> list[str]:
     missing = [name for name in site["missing"] if not (too_long and name in _ONLY_SHORTEN_WAITS)]
     suspects = []
     if missing:  # they are listed from the most telling down
-        others = f"; it also lacks {', '.join(missing[1:])}" * (len(missing) > 1)
-        suspects.append(f"The likeliest cause is that the site has no {missing[0]}{others}.")
+        suspects.append(f"The likeliest cause is that the site has no {' and no '.join(missing)}.")
     if site["not_modelled"]:
         suspects.append(f"These settings are not modelled: {', '.join(site['not_modelled'])}.")
     return suspects or ["Check whether its nodes or limits changed during the exported period."]

@@ -52,7 +52,8 @@ def test_a_listing_may_have_been_through_a_spreadsheet(tmp_path):
 def test_usage_comes_in_dated_snapshots(tmp_path):
     block = "Account|User|RawShares|RawUsage\nroot|||{0}\n bio||2|{0}\n  bio|ann|1|{0}\n"
     text = f"# 2025-03-01T01:00:00 sshare\n{block.format(5)}{block.format(7)}"
-    read = site_with(tmp_path, sshare_txt=text)
+    read = site_with(tmp_path, "AccountingStorageEnforce=limits", sshare_txt=text)
+    assert any("those of sshare.txt, with no limits" in note for note in read.notes)
     first, second = read.site.usage
     assert (first.time, second.time) == (at(1), None)
     assert [(use.user, use.amount) for use in second.usage] == [(None, 7), (None, 7), ("ann", 7)]

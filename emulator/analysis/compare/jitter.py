@@ -45,5 +45,5 @@ def method(seeds: int) -> str:
         return "With one seed, a change cannot be told from Slurm's own noise. Run five or more."
     return (
         f"The {seeds} seeds shift the moments at which Slurm schedules. An interval holds 95% of"
-        " the differences between one run of each side, so a change within it is noise."
+        " the differences between one run of each side. If it includes 0, the change is noise."
     )

@@ -39,7 +39,7 @@ def site_waits(runs: Runs) -> Section:
     if any(waits.empty for waits in before):
         return section
     section.text = "A wait runs from a job's first submission to its first start."
-    _add_history(section, pd.concat(before), baseline)
+    _add_history(section, pd.concat(before), baseline, len(runs))
     for other in others:
         if not workload_differences([baseline.result, other.result]):
             caption = f"Who gains and who loses under {other.label}, against {baseline.label}"
@@ -51,7 +51,7 @@ def _seeds(run: Run) -> list[Result]:
     return [run.result, *run.others]
 
 
-def _add_history(section: Section, waits: pd.DataFrame, run: Run) -> None:
+def _add_history(section: Section, waits: pd.DataFrame, run: Run, real_colour: int) -> None:
     """Means are over all the run's seeds."""
     summary = run.result.summary
     if known := bool(waits["real"].notna().any()):
@@ -61,6 +61,7 @@ def _add_history(section: Section, waits: pd.DataFrame, run: Run) -> None:
                 " This run is no plain replay, so its difference from history is the change and the"
                 " model's own error together. Report it beside a plain replay to tell them apart."
             )
+    colours = {"wait": run.colour, "real": real_colour} if known else {"wait": run.colour}
     for key, noun in GROUPS.items():
         groups = waits.groupby(key, observed=True)
         means = groups[["real", "wait"]].mean().assign(jobs=groups.size() / len(_seeds(run)))
@@ -76,20 +77,20 @@ def _add_history(section: Section, waits: pd.DataFrame, run: Run) -> None:
         notes = [f"The {len(shown)} of {len(means):,} that have the most jobs."]
         table = ResultTable(header, rows, "lrrrr"[: len(header)], notes * (len(shown) < len(means)))
         section.tables[f"Mean wait by {noun} under {run.label}"] = table
-        section.charts.append(_bars(key, _busiest(means, _MOST_BARS), known=known))
+        section.charts.append(_bars(key, _busiest(means, _MOST_BARS), colours))
 
 
 def _busiest(means: pd.DataFrame, count: int) -> pd.DataFrame:
     return means[means.index.isin(means.nlargest(count, "jobs").index)]
 
 
-def _bars(key: str, means: pd.DataFrame, *, known: bool) -> Chart:
+def _bars(key: str, means: pd.DataFrame, colours: dict[str, int]) -> Chart:
     unit, divisor = time_unit(means[["real", "wait"]].max().max())
-    sides = {"emulated": "wait", "real": "real"} if known else {"emulated": "wait"}
+    labels = {"wait": "emulated", "real": "real"}
     names = [str(name) for name in means.index]
     series = [
-        Series(label, names, rounded(means[column].to_numpy() / divisor), "bars", colour)
-        for colour, (label, column) in enumerate(sides.items())
+        Series(labels[column], names, rounded(means[column].to_numpy() / divisor), "bars", colour)
+        for column, colour in colours.items()
     ]
     noun = GROUPS[key]
     return Chart(f"site-{key}", f"Wait by {noun}", capitalised(noun), f"Mean wait ({unit})", series)

@@ -13,7 +13,7 @@ from emulator.slurm.site import ROOT, Site
 from emulator.support.errors import InputError
 from emulator.traces.times import Dates
 
-ACCOUNTS = "sacctmgr dump (*.cfg) or assoc.psv"
+ACCOUNTS = "assoc.psv or *.cfg"
 _JOBS = ("jobs.psv", "jobs.psv.gz", "jobs.psv.bz2", "jobs.psv.xz", "jobs.psv.zst")
 _DEFAULTS_THAT_CHANGED = ("PriorityType", "SelectType", "SelectTypeParameters")
 _SPELL = ("NodeName", "TimeStart", "TimeEnd")
@@ -25,6 +25,7 @@ class SiteFolder:
     def __init__(self, site: Path, dates: Dates, config: Path | None = None) -> None:
         self.dates = dates
         self.notes: list[str] = []
+        self._accounts_from_shares = False
         self._site = site if site.is_dir() else site.parent
         self._folders = [config, self._site] if config else [self._site]
         self._reader = ConfReader(self._folders)
@@ -75,8 +76,7 @@ class SiteFolder:
                     path = self._open("qos.psv", folder)
                     accounts.qos = read_qos_rows(path) if path else dump.qos
         if not accounts.rows and self.shares.rows:
-            self.notes.append(f"with no {ACCOUNTS}, accounts are those of sshare, without limits")
-            accounts.rows = self.shares.rows
+            self._accounts_from_shares, accounts.rows = True, self.shares.rows
         return accounts
 
     def _dump(self, folder: Path) -> Accounts:
@@ -126,10 +126,12 @@ class SiteFolder:
         fair_share = multifactor and site.priorities.weight_fairshare > 0
         uses_qos = site.preemption.by == "qos" or (multifactor and site.priorities.weight_qos > 0)
         missing = {}
-        if not site.associations and (fair_share or site.enforces_limits):
-            missing[ACCOUNTS] = "all accounts and users have equal shares and no limits"
         if not site.qos and (uses_qos or site.enforces_limits):
             missing["qos.psv"] = "no QOS has a priority or a limit, or preempts another"
+        if not site.associations and (fair_share or site.enforces_limits):
+            missing[ACCOUNTS] = "all accounts and users have equal shares and no limits"
+        elif self._accounts_from_shares and site.enforces_limits:
+            missing[ACCOUNTS] = "accounts and users are those of sshare.txt, with no limits"
         if not (self._site / "events.psv").exists():
             missing["events.psv"] = "no node is drained or down"
         if not (site.reservations or (self._site / "reservations.psv").exists()):
