@@ -80,12 +80,14 @@ def row(name: str, windows: Windows, count: int) -> list[object]:
 
 def main() -> None:
     apart = emulated(40, window="2d")
+    weeks = emulated(15, window="7d")
     overlapping = emulated(20, window="2d", start="60d", end="71d")
     print_table(
-        ["Windows of 2 days", "Seeds", "Replicates", "Covered", "If every seed counted"],
+        ["Windows", "Seeds", "Replicates", "Covered", "If every seed counted"],
         [
-            *(row("from the whole trace", apart, count) for count in (5, 10, 20)),
-            row("from 11 days, so overlapping", overlapping, 20),
+            *(row("2 days", apart, count) for count in (5, 10, 20)),
+            *(row("7 days", weeks, count) for count in (5, 10)),
+            row("2 days, out of 11", overlapping, 20),
         ],
     )
 

@@ -4,11 +4,14 @@ import json
 import os
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 from emulator.analysis.reading import flatten
 from emulator.analysis.results import Result
 from emulator.config.schema import FROM_PYTHON
+from emulator.services.measuring import MeasureParams
 from emulator.support.data import Data
+from emulator.traces.params import TraceParams
 
 _WITHOUT_EFFECT = (
     "hub.",
@@ -37,9 +40,16 @@ def has_trace_set(run: Result) -> bool:
     return len(run.params.get("workload", {}).get("traces", ())) > 1
 
 
+@cache
+def _defaults() -> Data:
+    """Leaving one of these tables out is the same as giving its defaults."""
+    tables = {"trace": TraceParams(), "measure": MeasureParams()}
+    return flatten({name: table.model_dump(exclude_none=True) for name, table in tables.items()})
+
+
 def choices_of(run: Result) -> Data:
-    """Its settings, without those that follow from the others or from the seed."""
-    settings = settings_of(run)
+    """Its settings with their defaults, but for those that follow from others or from the seed."""
+    settings = _defaults() | settings_of(run)
     derived = ["cluster.groups."] * bool(settings.get("cluster.infer") or "slurm.site" in settings)
     return {
         key: value

@@ -177,6 +177,17 @@ def test_no_verdict_is_given_across_workloads():
     assert "differ in workload: trace.load" in evaluation.warnings[0]
 
 
+def test_a_table_that_is_left_out_counts_as_its_defaults(replay):
+    rows = [("a", 0, 1, 5), ("b", 9, 1, 5)]
+    plain, stated, faster = (
+        replay(rows, each) for each in ({}, {"trace.load": 1}, {"trace.load": 2})
+    )
+    assert Evaluation([plain, stated]).warnings == []
+    evaluation = Evaluation([plain, faster])
+    assert evaluation.warnings == ["The runs differ in workload: trace.load."]
+    assert [r["run"] for r in records_of(evaluation)[:2]] == ["fifo load=1", "fifo load=2"]
+
+
 def test_a_lower_time_over_fewer_jobs_is_marked():
     runs = [made_up("a", seed, 100 + seed) for seed in range(3)]
     runs += [made_up("b", seed, 50 + seed / 2, completed=5) for seed in range(3)]

@@ -62,7 +62,7 @@ def conditions(found: Sequence[Configuration], what_if: Sequence[str] = ()) -> l
     firsts = [group[0][0] for group in groups]
     keys = labels.differing_keys([describe(run) for run in firsts])
     return [
-        Condition({key: labels.settings_of(run).get(key) for key in keys}, group)
+        Condition({key: labels.choices_of(run).get(key) for key in keys}, group)
         for run, group in zip(firsts, groups, strict=True)
     ]
 

@@ -26,6 +26,8 @@ class RedundancyEnv(EmulatorEnv):
     `info["slowdowns"]` lists those as `(the step that launched the job, slowdown)`.
     """
 
+    _head: Head
+
     def __init__(
         self,
         params: ParamsSource | Params = "redundancy",
