@@ -214,7 +214,7 @@ def _unknown(file: TextFile, formats: list[TableFormat]) -> InputError:
     if (start := json_start(file)) is not None:
         count = sum(1 for _ in JsonStream(file, start).jobs())
         what = "jobs of no known format" if count else "no jobs"
-        return InputError(
+        return UnknownFormat(
             f"{file.path}: this JSON holds {what}; the known ones are Philly's, Batsim's and that"
             " of sacct --json"
         )

@@ -6,7 +6,7 @@ import pytest
 
 from emulator import InputError
 from emulator.runtime.node_lists import read_node_list
-from tests.helpers import emulate, finished_jobs, rigid
+from tests.helpers import cli, emulate, finished_jobs, rigid
 
 GPU_NODE = {
     "apiVersion": "v1",
@@ -59,6 +59,12 @@ def test_a_job_asks_for_a_label_as_a_feature_under_any_policy():
     specs = [rigid(name, 0, 0, 10, cpus=4, features="pool=ml") for name in "ab"]
     jobs = finished_jobs(emulate(specs, params={"cluster": {"node_list": "nodes.json"}}))
     assert (jobs["a"]["started"], jobs["b"]["started"]) == (0, 10)
+
+
+def test_inspect_describes_the_list():
+    read([CORDONED, GPU_NODE])
+    report = json.loads(cli("trace", "inspect", "nodes.json", "--json").stdout)
+    assert (report["format"], report["nodes"], report["gpus"]) == ("node-list", 2, 2)
 
 
 def test_one_node_alone_is_a_list_too():

@@ -3,20 +3,25 @@
 import json
 from pathlib import Path
 
+import psutil
 import pytest
 
 from emulator import InputError, RunError
 from emulator.runtime.replay import replay
-from emulator.runtime.resume import Branch
+from emulator.runtime.resume import Branch, Resume
+from tests.bridges.programs import alive
 from tests.helpers import (
     ROOT,
     assert_sound,
+    cli_process,
     csv_rows,
     emulate,
     new_folder,
     rigid,
     run,
     run_attached,
+    settings,
+    wait_for,
 )
 
 pytestmark = pytest.mark.usefixtures("kube_scheduler")
@@ -88,6 +93,14 @@ def test_held_pods_keep_others_out(gangs, small_starts):
     summary, jobs, _ = scheduled(specs, {"nodes": 1, "gpu": 4}, gangs=gangs)
     assert times(jobs) == {"first": 0, "gang": 100, "small": small_starts}
     assert summary["counters"]["kube_partial_placements"] >= 1
+
+
+def test_held_pods_can_deadlock_and_the_log_says_so():
+    specs = [pod("first", 0, 1, 100), rigid("wide", 1, 8, 10, tasks=2), rigid("many", 2, 8, 10)]
+    overrides = KUBE | {"scheduler.options.gangs": "hold"}
+    emulation = emulate(specs, overrides, params={"cluster": {"nodes": 2, "gpu": 4}})
+    assert "no job has advanced" in emulation.finish()["reason"]
+    assert "jobs hold pods that others need" in str(emulation.records.log)
 
 
 def test_each_constraint_of_the_engine_is_kept():
@@ -184,6 +197,22 @@ def test_a_run_repeats_attached_in_a_branch_and_in_a_replay():
     folders = [result.folder, branch, run_attached(BUSY, {}, "kube-scheduler")]
     assert len({(folder / "allocations.csv").read_bytes() for folder in folders}) == 1
     assert replay(result.folder).difference is None
+
+
+def test_it_listens_on_loopback_alone_and_dies_with_a_run_that_then_resumes_exactly():
+    small = KUBE | {"workload.jobs": 20}
+    paced = small | {"clock.speed": 200, "clock.slot": 60}
+    with cli_process("run", "demo", *settings(paced), "--out", "out") as process:
+        allocations = Path("out/allocations.csv")
+        wait_for(lambda: allocations.exists() and "scheduled" in allocations.read_text())
+        own = psutil.Process(process.pid)
+        children = own.children(recursive=True)
+        sockets = [each for member in (own, *children) for each in member.net_connections()]
+        assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"]
+        assert "kube-scheduler" in [child.name() for child in children]
+    wait_for(lambda: not alive(children))
+    Resume(Path("out"), {"clock.speed": "max"}).run().check()
+    assert allocations.read_bytes() == (run("demo", small).folder / "allocations.csv").read_bytes()
 
 
 def test_a_draining_node_keeps_its_pods_and_takes_no_more():
