@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         topology,
     )
     from emulator.runtime.attach import attach
+    from emulator.runtime.client import Connection, connect
     from emulator.runtime.emulation import Emulation
     from emulator.support.errors import InputError, PolicyError, RunError
 
@@ -37,6 +38,7 @@ sys.meta_path.append(FormerPaths())
 
 __version__ = VERSION
 __all__ = [
+    "Connection",
     "Decision",
     "Domain",
     "Emulation",
@@ -54,6 +56,7 @@ __all__ = [
     "attach",
     "best_fit",
     "compare",
+    "connect",
     "emptiest_first",
     "first_fit",
     "load",
@@ -72,6 +75,7 @@ _HOMES = {
     "analysis.results": ("Result", "load", "run"),
     "config.fields": ("setting",),
     "runtime.attach": ("attach",),
+    "runtime.client": ("Connection", "connect"),
     "runtime.emulation": ("Emulation",),
     "support.errors": ("InputError", "PolicyError", "RunError"),
 }

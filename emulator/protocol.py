@@ -177,8 +177,9 @@ class Hello(TypedDict):
     when_idle: NotRequired[bool]
     places: NotRequired[list[str]]
     protocol: NotRequired[int]
+    session: NotRequired[str]
     peek: NotRequired[bool]
-    """This and `protocol` go no further than the gateway."""
+    """This, `session` and `protocol` go no further than the gateway."""
 
 
 class Entry(TypedDict):
@@ -229,6 +230,7 @@ class ClusterState(TypedDict):
     max_nodes: int | None
     nodes: list[NodeDescription]
     jobs: list[JobDescription]
+    all_arrived: NotRequired[bool]
     services: dict[str, Data]
     """What services tell every scheduler of the cluster, by the service's name."""
 
@@ -248,7 +250,7 @@ class Schedule(Finished):
     round: int
     arrived: list[JobDescription]
     all_arrived: NotRequired[bool]
-    """Present once no further job will come in `arrived`."""
+    """For a scheduler with this trigger, once no further job will come in `arrived`."""
     updated: list[JobUpdate]
     nodes: list[NodeDescription]
 
@@ -306,6 +308,8 @@ class Reached(TypedDict):
     round: int
     running: int
     backlog: int
+    resting: NotRequired[bool]
+    """Whether an open run has nothing to do until a command comes."""
     saved: NotRequired[bool]
     """Whether this ends a checkpoint's way through the components."""
 

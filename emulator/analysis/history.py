@@ -43,7 +43,7 @@ class Stay(NamedTuple):
 
 class History:
     def __init__(self, run: Result) -> None:
-        self.run = run
+        self.run = run = run.recorded
         # Read this first: in a live run, the nodes and shapes must be at least as recent.
         table = run.allocations
         self.nodes: list[NodeDescription] = []

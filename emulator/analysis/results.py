@@ -40,6 +40,7 @@ class Result:
         self.folder = folder.resolve()
         """The run folder, as an absolute path."""
         self._stats_file = self.folder / stats_name
+        self._asks_run = True
         if summary is not None:
             self.summary = summary
 
@@ -80,8 +81,25 @@ class Result:
 
     @cached_property
     def jobs(self) -> "pd.DataFrame":
-        """`jobs.csv`: a row for each job that has ended, or was unfinished when the run did."""
+        """`jobs.csv`: a row for each job that has ended, or was unfinished when the run did.
+
+        While the run goes on, its active jobs follow, each with its state as its `status` and with
+        the `reason` why it waits.
+        """
+        if self._asks_run and is_locked(self.folder):
+            from emulator.analysis.active import with_active_jobs
+
+            return with_active_jobs(self.folder, lambda: self.table(JOBS, JOB_COLUMNS))
         return self.table(JOBS, JOB_COLUMNS)
+
+    @cached_property
+    def recorded(self) -> "Result":
+        """The same run as its files alone have it, and so without its active jobs."""
+        if not (self._asks_run and is_locked(self.folder)):
+            return self
+        twin = Result(self.folder, stats_name=self._stats_file.name)
+        twin._asks_run = False
+        return twin
 
     @cached_property
     def allocations(self) -> "pd.DataFrame":
@@ -169,9 +187,8 @@ class Result:
         stats = self.stats
         last: Data = {str(k): v for k, v in stats.iloc[-1].to_dict().items()} if len(stats) else {}
         totals = JobTotals(self.about.get("measured"))
-        totals.add(
-            [JobRecord(*row) for row in self.jobs[list(JOB_COLUMNS)].itertuples(index=False)]
-        )
+        ended = self.recorded.jobs[list(JOB_COLUMNS)]
+        totals.add([JobRecord(*row) for row in ended.itertuples(index=False)])
         lengths = np.diff(stats["time"].to_numpy(float), prepend=0.0)
         summary: Data = {
             "status": status,

@@ -1,8 +1,10 @@
 """What a run shows while it goes, and when it is over."""
 
+import os
 import shlex
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,6 +30,12 @@ def describe(setup: Setup) -> str:
         "unpaced" if pace is None else "in real time" if pace == 1 else f"at {pace:g}× real time"
     )
     jobs = plural(workload.count, f"{' and '.join(workload.kinds)} job")
+    if params.workload.open:
+        jobs = (
+            f"{jobs} and any that are submitted"
+            if workload.count
+            else "the jobs that are submitted"
+        )
     return f"{jobs} on {plural(params.cluster.size, 'node')} under {setup.label}, {clock}"
 
 
@@ -39,8 +47,9 @@ def say_notes(setup: Setup) -> None:
 class Display:
     """A progress bar on a terminal, and an occasional plain line elsewhere."""
 
-    def __init__(self, launch: Launch) -> None:
-        self._launch = launch
+    def __init__(self, launch: Launch, detach: Callable[[], None] | None = None) -> None:
+        """`detach` lets go of the terminal, once the run has started."""
+        self._launch, self._detach = launch, detach
         self._total = launch.setup.workload.count
         self._bar: ProgressBar | None = None
         self._last_line = time.monotonic()
@@ -67,6 +76,11 @@ class Display:
         say(f"Follow it: tail -f {shlex.quote(str(folder / STATS))}")
         if endpoint := self._launch.endpoint:
             say(f"Waiting for a scheduler: emulator attach fifo --endpoint {endpoint}")
+        if self._launch.setup.params.workload.open:
+            say(f"Give it work: emulator submit {shlex.quote(str(folder))} --gpus 1 --duration 60")
+        if self._detach:
+            say(f"It goes on in the background, as process {os.getpid()}")
+            self._detach()
         if sys.stdout.isatty():
             from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
             from rich.progress import Progress as ProgressBar
@@ -81,10 +95,14 @@ class Display:
             f"{duration(progress['time'])} emulated, {progress['running']:,} running,"
             f" {progress['backlog']:,} waiting"
         )
+        if self._launch.setup.params.workload.open:
+            seen = progress["accounted"] + progress["running"] + progress["backlog"]
+            self._total = max(self._total, seen)
         if progress["state"] != "running":
             state += f" ({progress['state']})"
         if self._bar is not None:
-            self._bar.update(self._task, completed=progress["accounted"], description=state)
+            done = progress["accounted"]
+            self._bar.update(self._task, completed=done, total=self._total, description=state)
             with suppress(OSError):
                 self._bar.refresh()
         elif time.monotonic() - self._last_line >= _PLAIN_LINE_SECONDS:

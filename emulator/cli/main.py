@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from emulator.support.signals import stop_signals
+from emulator.support.starting import announce_start, announce_started
 
 if TYPE_CHECKING:
     import typer
@@ -44,6 +45,8 @@ class _Interruption:
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     interruption = _Interruption()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments[:1] in (["run"], ["resume"]):
+        announce_start()
     # Imports leave little garbage, and at exit none is worth finding: a sixth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -55,6 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         try:
             app(arguments, prog_name="emulator")
         finally:
+            announce_started()
             sys.stdout.flush()
     except BrokenPipeError:
         discard_output()

@@ -20,3 +20,6 @@ OutOption = Annotated[
     Path | None,
     typer.Option("--out", metavar="DIR", help="The run folder; by default under logs/."),
 ]
+DetachOption = Annotated[
+    bool, typer.Option("--detach", help="Return once the run has started, and let it go on.")
+]

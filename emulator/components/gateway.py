@@ -53,6 +53,11 @@ class Gateway(Component):
         self._json = False
         self._welcomes_due = 0
         """Until the Progressor has answered every hello, what it sends is for an earlier peer."""
+        self._session: str | None = None
+        """What the last scheduler to attach calls its attachment, to come back to it."""
+        self._unanswered: list[Message] = []
+        """What that scheduler has been sent since its last decision."""
+        self._name = ""
         self._round: int | None = None
         self._asked_at = 0.0
         self._now = 0.0
@@ -130,6 +135,7 @@ class Gateway(Component):
                 "out_of_turn", f"round {decision['round']} is not open; the open one is {now_open}"
             )
         self._round = self.alarm = None
+        self._unanswered = []
         decision["wall"] = self._clock() - self._asked_at
         return [(self._now, SCHEDULER, PROGRESSOR, "decision", decision)]
 
@@ -137,6 +143,10 @@ class Gateway(Component):
         if hello.get("protocol") != PROTOCOL or hello["protocol"] is True:
             spoken = excerpt(hello.get("protocol"))
             raise ProtocolError("version", f"this run speaks protocol {PROTOCOL}, not {spoken}")
+        if (session := hello.get("session")) is not None and not _is_word(session):
+            raise ValueError("session should be a string of at most 200 printable characters")
+        if session is not None and session == self._session:
+            return self._rejoin(peer, as_json)
         if self._peer is not None:
             who = "you are" if peer == self._peer else "another scheduler is"
             raise ProtocolError("busy", f"{who} already attached")
@@ -148,17 +158,28 @@ class Gateway(Component):
         if not self._greeted:
             self._greeted, self.alarm = True, None
         self._peer, self._json, self._round = peer, as_json, None
+        self._session, self._name, self._unanswered = session, checked["name"], []
         self._welcomes_due += 1
         return [
             (self._now, SCHEDULER, HUB, "status", Status(scheduler=checked["name"])),
             (self._now, SCHEDULER, PROGRESSOR, "hello", checked),
         ]
 
+    def _rejoin(self, peer: bytes, as_json: bool) -> list[Message]:
+        """The connection broke, and the scheduler keeps its view. The Progressor need not know."""
+        self._peer, self._json = peer, as_json
+        rejoined: Message = (self._now, HUB, SCHEDULER, "rejoined", None)
+        return [
+            (self._now, SCHEDULER, HUB, "status", Status(scheduler=self._name)),
+            *(self._frame(peer, message, as_json) for message in (rejoined, *self._unanswered)),
+        ]
+
     def _forward(self, message: Message) -> list[Message]:
         self._now = message[0]
-        if self._peer is None or self._welcomes_due:
+        if self._welcomes_due:
             return []
-        return [self._frame(self._peer, message, self._json)]
+        self._unanswered.append(message)
+        return [] if self._peer is None else [self._frame(self._peer, message, self._json)]
 
     def _frame(self, peer: bytes, message: Message, as_json: bool) -> Message:
         frame: Frame = {"peer": peer, "frame": encode(message, as_json), "parts": 1}

@@ -1,17 +1,31 @@
 """The Progressor: moves the world from event to event, and applies decisions."""
 
 from collections import deque
-from math import inf
+from collections.abc import Callable
+from math import inf, nextafter
 
+from emulator.components.commands import Commands
+from emulator.components.intake import Intake
 from emulator.components.rounds import Rounds
 from emulator.engine.decisions import apply_decision
 from emulator.engine.lifecycle import REJECTED
 from emulator.engine.meter import Meter
-from emulator.engine.records import HELLO, Anchor, Batch, Batches, HelloRecord, RunEnd, Stop, Totals
+from emulator.engine.records import (
+    HELLO,
+    Anchor,
+    Batch,
+    Batches,
+    CommandRecord,
+    HelloRecord,
+    RunEnd,
+    Stop,
+    Totals,
+)
 from emulator.engine.service import Service
 from emulator.engine.snapshots import export_world, restore_world
 from emulator.engine.stall import StallWatch
 from emulator.engine.timers import LATE
+from emulator.engine.workload import Workload
 from emulator.engine.world import World
 from emulator.hub.message import (
     FAILED,
@@ -26,6 +40,7 @@ from emulator.hub.message import (
     Message,
 )
 from emulator.hub.payloads import Arrivals, Grant
+from emulator.hub.requests import Replies, Requests
 from emulator.protocol import (
     PROTOCOL,
     Checkpoint,
@@ -55,16 +70,22 @@ class Progressor(Component):
         arrivals=Converted("_arrivals", deque, list),
         meter=Nested("_meter"),
         rounds=Nested("_rounds"),
-        by_hand="_world _stall",
-        rebuilt="_until _may_be_live _live _ended _awaits_arrivals _pace",
+        intake=Nested("_intake"),
+        by_hand="_world _stall _commands",
+        rebuilt="_until _may_be_live _live _ended _awaits_arrivals _pace _next_batch _open",
     )
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, workload: Workload, new_world: Callable[[], World]) -> None:
+        """The `workload` and an empty world like this one serve to check clients' commands."""
         super().__init__()
         params = world.params
         self._world = world
         self._meter = Meter(world)
         self._rounds = Rounds(world)
+        self._commands = Commands(world)
+        self._intake = Intake(world, self._commands, workload, new_world)
+        self._next_batch, self._open = inf, self._commands.open
+        """Copies of what `_commands` says, which the event loop reads faster."""
         self._until = params.clock.until or inf
         self._may_be_live = params.scheduler.sync == "live"
         self._live = False
@@ -103,6 +124,8 @@ class Progressor(Component):
             "jobs": changes.describe_jobs([job for job in world.jobs.values() if job.visible]),
             "services": {n: said for n, s in world.services.items() if (said := s.announce())},
         }
+        if self._rounds.tells_all_arrived():
+            welcome["all_arrived"] = True
         return [
             (world.now, HUB, SCHEDULER, "welcome", welcome),
             *self._rounds.ask_again(),
@@ -117,17 +140,34 @@ class Progressor(Component):
         self._grant, self._steps, self._pace = grant, grant["steps"], grant["pace"]
         self._live = self._may_be_live and self._pace is not None
         if grant["decide"] and self._rounds.answer is not None:
-            self._rounds.answer_at = grant["horizon"] if self._live else self._world.now
+            self._rounds.answer_from(grant["horizon"] if self._live else self._world.now)
         return self._run()
 
     def on_arrivals(self, t: float, batch: Arrivals) -> list[Message]:
         self._arrivals.extend(batch["jobs"])
         self._following = batch["next"]
-        self._next_arrival = self._arrivals[0]["submit"] if self._arrivals else self._following
         self._awaits_arrivals = False
-        if self._next_arrival == inf:
-            self._world.closed = True
+        self._note_next_arrival()
         return self._run()
+
+    def on_requests(self, t: float, requests: Requests) -> list[Message]:
+        """Answer clients at once, whatever the clock waits for. The next grant has the effects."""
+        if self._ended:
+            return []
+        replies = self.answer(t, requests)
+        self._flush_records()
+        return self._send((max(t, self._world.now), PROGRESSOR, STATSOR, "replies", replies))
+
+    def answer(self, present: float, requests: Requests) -> Replies:
+        rounds = self._rounds
+        replies = self._intake.answer(present, requests, rounds.number - rounds.asked, rounds.asked)
+        self._next_batch = self._commands.next_batch
+        return replies
+
+    def take(self, record: CommandRecord) -> None:
+        """Schedule commands from a journal."""
+        self._intake.take(record)
+        self._next_batch = self._commands.next_batch
 
     def on_decision(self, t: float, decision: DecisionPayload) -> list[Message]:
         if self._ended:
@@ -140,7 +180,7 @@ class Progressor(Component):
         else:
             # A replayed decision takes effect when the journal says, and any other at once.
             self._rounds.answer = decision
-            self._rounds.answer_at = decision.get("at", self._world.now)
+            self._rounds.answer_from(decision.get("at", self._world.now))
         return self._run()
 
     def on_checkpoint(self, t: float, reached: Checkpoint) -> list[Message]:
@@ -158,7 +198,7 @@ class Progressor(Component):
             return []
         held = self._open_instant or (self._rounds.asked and not self._live)
         events = (self._world.timers.next_time(), self._next_arrival, self._meter.slot_end)
-        if not held and self._world.now < t < min(*events, self._until):
+        if not held and self._world.now < t < min(*events, self._next_batch, self._until):
             self._meter.pass_time(t)
         return self._end(stop["status"], stop["reason"])
 
@@ -196,7 +236,7 @@ class Progressor(Component):
                 world.after_instant()
             if rounds.answer_at <= world.now:
                 self._apply(rounds.take_answer())
-            if schedule := rounds.ask(self._next_arrival < inf):
+            if schedule := rounds.ask(self._next_arrival < inf or self._open):
                 if not self._live:
                     return self._send(schedule)
                 self._outbox.append(schedule)
@@ -207,6 +247,10 @@ class Progressor(Component):
         world, meter, rounds = self._world, self._meter, self._rounds
         now = min(self._next_arrival, meter.slot_end, rounds.wake_at, rounds.answer_at, self._until)
         now = min(now, world.timers.next_time(), rounds.again_at)
+        if self._next_batch < now:
+            return self._begin_batch(horizon)
+        if self._open and horizon == inf and now > world.now and self._has_nothing_to_do():
+            return self._hand_back(now, resting=True)
         if now > horizon or self._steps <= 0:
             return self._hand_back(now)
         self._steps -= 1
@@ -221,15 +265,47 @@ class Progressor(Component):
             return self._end(FAILED, stalled)
         return None
 
+    def _begin_batch(self, horizon: float) -> list[Message] | None:
+        """Commands have an instant of their own, after all else that is due at their time."""
+        world, commands, now = self._world, self._commands, self._next_batch
+        if now > horizon or self._steps <= 0:
+            return self._hand_back(now)
+        self._steps -= 1
+        if now > world.now:
+            self._meter.pass_time(now)
+        if self._rounds.asked:
+            self._rounds.not_before = nextafter(now, inf)
+        commands.take_batch()
+        self._next_batch = commands.next_batch
+        self._stall.start_afresh()
+        if commands.closed:
+            self._arrivals.clear()
+            self._following = inf
+        commands.admit()
+        self._note_next_arrival()
+        return self._end(FINISHED, "no job is left") if world.is_over() else None
+
+    def _has_nothing_to_do(self) -> bool:
+        awaited = min(self._next_arrival, self._next_batch, self._until, self._rounds.answer_at)
+        return awaited == inf and (not self._world.jobs or self._stall.stalled)
+
     def _admit(self) -> bool:
         """Submit the jobs that are due. False if the Generator holds more of them."""
         world, arrivals = self._world, self._arrivals
         while arrivals and arrivals[0]["submit"] <= world.now:
             world.submit(arrivals.popleft())
-        self._next_arrival = arrivals[0]["submit"] if arrivals else self._following
-        if self._next_arrival == inf:
-            world.closed = True
+        if self._open and (arrivals or self._following > world.now):
+            self._commands.admit()
+        self._note_next_arrival()
         return self._next_arrival > world.now
+
+    def _note_next_arrival(self) -> None:
+        self._next_arrival = self._arrivals[0]["submit"] if self._arrivals else self._following
+        if self._open:
+            self._open = self._commands.open
+            self._next_arrival = min(self._next_arrival, self._commands.next_arrival)
+        if self._next_arrival == inf and not self._open:
+            self._world.closed = True
 
     def _apply(self, decision: DecisionPayload) -> None:
         world = self._world
@@ -246,10 +322,14 @@ class Progressor(Component):
     def _close_slot(self) -> str | None:
         """Returns why the run cannot go on, if it has stalled."""
         rounds, advanced = self._rounds, self._meter.advanced
-        if stalled := self._stall.close_slot(
-            advanced, rounds.number, rounds.asked, rounds.wake_at < inf
-        ):
+        known, all_in = self._stall.stalled, self._open and self._next_arrival == inf
+        stalled = self._stall.close_slot(
+            advanced, rounds.number, rounds.asked, rounds.wake_at < inf, all_in=all_in
+        )
+        if stalled and not self._open:
             return stalled + rounds.refusal_hint()
+        if stalled and not known:  # a command may yet help
+            self._world.log("run stalled", "warning", reason=stalled + rounds.refusal_hint())
         self._record_slot()
         rounds.slot_opened()
         return None
@@ -273,7 +353,7 @@ class Progressor(Component):
         if batch := self._world.records.drain():
             self._batches.append(batch)
 
-    def _hand_back(self, next_instant: float) -> list[Message]:
+    def _hand_back(self, next_instant: float, resting: bool = False) -> list[Message]:
         world, self._grant = self._world, None
         self._flush_records()
         reached: Reached = {
@@ -282,6 +362,8 @@ class Progressor(Component):
             "running": world.placed,
             "backlog": len(world.jobs) - world.placed,
         }
+        if resting:
+            reached["resting"] = True
         return self._send((world.now, PROGRESSOR, STATSOR, "reached", reached))
 
     def _end(self, status: str, reason: str) -> list[Message]:
@@ -293,7 +375,7 @@ class Progressor(Component):
         totals: Totals = {
             **self._meter.totals(),
             **self._rounds.totals(),
-            "not_submitted": max(0, world.reported - world.submitted),
+            "not_submitted": self._commands.not_submitted,
             "services": {name: service.summary() for name, service in world.services.items()},
         }
         self._ended = True
@@ -305,9 +387,12 @@ class Progressor(Component):
 
     def snapshot(self) -> Data:
         own = {**self.saved.export(self), **self._stall.snapshot()}
-        return {**own, "world": export_world(self._world)}
+        return {**own, "commands": self._commands.snapshot(), "world": export_world(self._world)}
 
     def restore(self, state: Data) -> None:
+        if "commands" in state:
+            self._commands.restore(state["commands"])
+        self._next_batch, self._open = self._commands.next_batch, self._commands.open
         restore_world(self._world, state["world"])
         self.saved.restore(self, state)
         self._stall.restore(state)

@@ -5,8 +5,7 @@ cdef class Rounds:
     cdef public object number, answer, last_refusal
     cdef public long long refused
     cdef public bint asked, owed, forced, all_arrived
-    cdef public double answer_at, wake_at, again_at, wall_time
+    cdef public double answer_at, not_before, wake_at, again_at, wall_time
 
     cpdef ask(self, bint more_to_come)
-    cdef _schedule(self)
     cpdef conclude(self, decision, reasons)

@@ -21,6 +21,7 @@ class Rounds:
         asked="asked",
         answer="answer",
         answer_at="answer_at",
+        not_before="not_before",
         wake_at="wake_at",
         again_at="again_at",
         owed="owed",
@@ -40,6 +41,8 @@ class Rounds:
         self.answer: DecisionPayload | None = None
         """A live decision that has come, and takes effect at `answer_at`."""
         self.answer_at = inf
+        self.not_before = 0.0
+        """A live decision comes strictly after any commands that took effect during its round."""
         self.wake_at = inf
         self.again_at = inf
         """The instant of a decision that ended jobs, which may have let others through."""
@@ -71,18 +74,21 @@ class Rounds:
             return None
         self.asked, self.owed = True, False
         self.number += 1
-        return self._schedule()
-
-    def _schedule(self) -> Message:
-        schedule = self._world.changes.round(self.number)
-        if self.all_arrived:
+        schedule = changes.round(self.number)
+        if self.all_arrived and self.tells_all_arrived():
             schedule["all_arrived"] = True
-        return (self._world.now, PROGRESSOR, SCHEDULER, "schedule", schedule)
+        return (world.now, PROGRESSOR, SCHEDULER, "schedule", schedule)
+
+    def tells_all_arrived(self) -> bool:
+        return self.all_arrived and "all_arrived" in self._world.subscription.triggers
 
     def ask_again(self) -> list[Message]:
         """The unanswered round, for a scheduler that has just been told the present state."""
         self.answer, self.answer_at = None, inf
-        return [self._schedule()] if self.asked else []
+        if not self.asked:
+            return []
+        world = self._world
+        return [(world.now, PROGRESSOR, SCHEDULER, "schedule", world.changes.round(self.number))]
 
     def untold(self) -> Finished:
         """The jobs that have ended since the last round."""
@@ -91,6 +97,9 @@ class Rounds:
         if changes.stopped:
             ended["stopped"] = changes.stopped
         return ended
+
+    def answer_from(self, time: float) -> None:
+        self.answer_at = max(time, self.not_before)
 
     def take_answer(self) -> DecisionPayload:
         answer, self.answer, self.answer_at = self.answer, None, inf

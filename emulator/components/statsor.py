@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from emulator.engine.records import Batches, RunEnd, with_named_rows
-from emulator.hub.message import FAILED, HUB, STATSOR, TIMER, Component, Message
+from emulator.engine.records import Batches, CommandRecord, RunEnd, with_named_rows
+from emulator.hub.message import CLIENT, FAILED, HUB, STATSOR, TIMER, Component, Message
 from emulator.hub.payloads import Status
+from emulator.hub.requests import Replies
 from emulator.outputs.figures import Figures
 from emulator.outputs.sink import Sink
 from emulator.protocol import Checkpoint, End, Finished, Reached
@@ -54,8 +55,19 @@ class Statsor(Component):
             "round": reached["round"],
             "running": reached["running"],
             "backlog": reached["backlog"],
+            "resting": "resting" in reached,
         }
         return [self._report(t, status), (t, STATSOR, TIMER, "reached", reached)]
+
+    def on_replies(self, t: float, replies: Replies) -> list[Message]:
+        """A command is acknowledged only once it is in the journal, after all that led up to it."""
+        if self._closed or self._sink.failure:
+            return []
+        if record := replies["record"]:
+            self._sink.write_commands(CommandRecord(*record))
+        else:
+            self._sink.flush()  # a job that is missing from the queue then has its row
+        return [(t, STATSOR, CLIENT, "replies", Replies(replies=replies["replies"], record=None))]
 
     def on_checkpoint(self, t: float, states: Checkpoint) -> list[Message]:
         if self._closed:

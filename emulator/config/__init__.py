@@ -4,4 +4,5 @@ from emulator.plugins import Registry
 
 
 def register(registry: Registry) -> None:
+    registry.tables.add("commands", f"{__name__}.commands:CommandParams")
     registry.tables.add("train", f"{__name__}.train:TrainParams")

@@ -25,7 +25,7 @@ from emulator.config.fields import (
 )
 from emulator.config.workload import WorkloadParams
 from emulator.plugins import Registry, standard_registry
-from emulator.support.data import Data
+from emulator.support.data import Data, pack
 from emulator.support.errors import InputError, excerpt
 
 EXTERNAL = "external"
@@ -90,6 +90,13 @@ class SchedulerParams(Section):
     timeout: float = setting(
         300.0, "How long to wait for an external scheduler's hello or decision", "wall s", gt=0
     )
+    heartbeat: float = setting(
+        5.0,
+        "Drop an external scheduler that misses pings for so long; 0: none",
+        "wall s",
+        ge=0,
+        le=1e6,
+    )
     stall_slots: int = setting(
         100, "Fail when no job advances for this long and nothing is due", "slots", ge=1
     )
@@ -100,6 +107,16 @@ class SchedulerParams(Section):
         None, "A folder made by `emulator keys`: encrypt, and let in only its clients"
     )
     allow_insecure: bool = setting(False, "Allow an endpoint beyond loopback without keys")
+
+    @field_validator("options")
+    @classmethod
+    def _fit_for_the_wire(cls, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for key, value in options.items():
+            try:
+                pack(value)
+            except OverflowError:
+                raise key_error(key, "has a whole number beyond 64 bits") from None
+        return options
 
     @field_validator("policy")
     @classmethod

@@ -8,6 +8,7 @@ from emulator.protocol import (
     Fields,
     Finished,
     Hello,
+    JobSpec,
     NodeDescription,
     Placement,
     ShapeDescription,
@@ -87,8 +88,33 @@ class DecisionRecord(NamedTuple):
     extras: DecisionExtras | None = None
 
 
-JournalRecord = HelloRecord | DecisionRecord
-HELLO = 0
+class Command(TypedDict):
+    """What a client has asked for, as the run took it."""
+
+    type: str
+    ids: list[str]
+    """The jobs that it submits or cancels."""
+    request: NotRequired[str]
+    """The client's name for it, by which a retry is known."""
+    specs: NotRequired[list[JobSpec]]
+    node: NotRequired[int]
+    action: NotRequired[str]
+
+
+class CommandRecord(NamedTuple):
+    time: float
+    """When the commands take effect."""
+    round: int
+    """Always `COMMAND`."""
+    commands: list[Command]
+    batch: int
+    """Records with the same number take effect together."""
+    answered: int | None = None
+    """How many rounds were decided by then. None where a branch has it from its source's future."""
+
+
+JournalRecord = HelloRecord | DecisionRecord | CommandRecord
+HELLO, COMMAND = 0, -1
 
 
 class SlotRecord(TypedDict):

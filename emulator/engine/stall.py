@@ -31,14 +31,24 @@ class StallWatch(Stateful):
         self._idle_slots = 0
         self._standstill_slots = self._round_before_standstill = 0
 
-    def close_slot(self, advanced: bool, rounds: int, asked: bool, wake_up: bool) -> str | None:
+    @property
+    def stalled(self) -> bool:
+        return self._idle_slots >= self._limit
+
+    def start_afresh(self) -> None:
+        """A command has come, which may help."""
+        self._idle_slots = 0
+
+    def close_slot(
+        self, advanced: bool, rounds: int, asked: bool, wake_up: bool, *, all_in: bool = False
+    ) -> str | None:
         """Returns why the run must stop, if it has stalled.
 
         `rounds` is how many there have been, `asked` whether one is open, and `wake_up` whether
-        the scheduler has asked for a later one.
+        the scheduler has asked for a later one. `all_in` says that an open run awaits no job.
         """
         world = self._world
-        world.standstill = world.closed and not advanced
+        world.standstill = (world.closed or (all_in and bool(world.jobs))) and not advanced
         if world.standstill:
             self._standstill_slots += 1
         else:
@@ -48,7 +58,7 @@ class StallWatch(Stateful):
         elif not asked and (self.placed_in_slot or not world.census.counts[STARTING]):
             self._idle_slots += 1
         self.placed_in_slot = False
-        if self._idle_slots < self._limit:
+        if not self.stalled:
             return None
         return (
             f"no job has advanced for {self._idle_slots} slots (scheduler.stall_slots), with"

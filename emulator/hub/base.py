@@ -11,6 +11,7 @@ from emulator.hub.supervisor import Supervisor
 from emulator.support.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from emulator.hub.desk import Desk
     from emulator.hub.port import Port
 
 
@@ -25,6 +26,8 @@ class Hub(ABC):
         self.port = port
         self.error: BaseException | None = None
         """The first exception that a component raised."""
+        self.desk: Desk | None = None
+        """Where clients' commands come from. Set it before `run`."""
         self.tap: Callable[[Message], None] | None = None
         """Called with each message as it is delivered, on the receiver's thread."""
         self._interrupted = False

@@ -28,7 +28,9 @@ def decode(frame: bytes) -> Received:
         value: Any = (
             json.loads(frame, parse_constant=_refuse) if is_json(frame) else msgpack.unpackb(frame)
         )
-    except (ValueError, TypeError, RecursionError, msgpack.UnpackException):
+    except (ValueError, TypeError, RecursionError, msgpack.UnpackException) as error:
+        if "map key" in str(error):
+            raise ValueError("the keys of a map, such as job ids, should be strings") from None
         raise ValueError("the frame is neither msgpack nor a JSON array") from None
     if type(value) is list and len(value) == 5:
         t, src, dest, kind, payload = value

@@ -1,13 +1,16 @@
 """The transport with one thread and one queue."""
 
+import socket
 import time
 from collections import deque
 from collections.abc import Iterable
+from functools import partial
 from math import inf
+from threading import Event
 from typing import TYPE_CHECKING
 
 from emulator.hub.base import Hub, ring_alarm
-from emulator.hub.message import HUB, PEER, SCHEDULER, Component, Message
+from emulator.hub.message import CLIENT, HUB, PEER, SCHEDULER, Component, Message
 from emulator.hub.supervisor import POLL_SECONDS, Supervisor
 
 if TYPE_CHECKING:
@@ -24,9 +27,34 @@ class InlineHub(Hub):
         if port is not None:
             self._routes[PEER] = {"frame": port.send}
         self._serving = ""
+        self._posted: Event | None = None
 
     def run(self) -> None:
         """Also returns when nothing is left to do, as when a stepping caller owes a decision."""
+        if self.desk is None:
+            self._run()
+            return
+        self._routes[CLIENT] = {"replies": self.desk.deliver}
+        # The desk has a thread of its own, which must wake this one from either sort of wait.
+        reader, self._bell = socket.socketpair()
+        self._posted = Event()
+        with reader, self._bell:
+            if self.port is not None:
+                self.port.watch(reader, partial(_clear, reader))
+            try:
+                self.desk.start(self._post)
+                self._run()
+            finally:
+                self.desk.stop()
+
+    def _post(self, message: Message) -> None:
+        self.queue.append(message)
+        if self.port is not None:
+            self._bell.send(b"\0")
+        elif self._posted is not None:
+            self._posted.set()
+
+    def _run(self) -> None:
         while True:
             self._drain()
             if self.supervisor.summary is not None or not self._wait():
@@ -65,9 +93,16 @@ class InlineHub(Hub):
             return False
         now = time.monotonic()
         timeout = max(0.0, min(min(alarms, default=inf) - now, POLL_SECONDS))
-        if self.port is None:
-            time.sleep(timeout)
-        else:
+        if self.port is not None:
             self.queue.extend(self.port.receive(timeout))
+        elif self._posted is None:
+            time.sleep(timeout)
+        elif self._posted.wait(timeout):
+            self._posted.clear()
         self.queue.extend(filter(None, map(ring_alarm, self.components.values())))
         return True
+
+
+def _clear(bell: socket.socket) -> list[Message]:
+    bell.recv(4096)
+    return []

@@ -15,6 +15,8 @@ PROGRESSOR = "progressor"
 STATSOR = "statsor"
 PEER = "peer"
 """The other end of the socket that an external scheduler attaches to."""
+CLIENT = "client"
+"""Whoever gives the run commands."""
 
 FINISHED, FAILED, INTERRUPTED = "finished", "failed", "interrupted"
 

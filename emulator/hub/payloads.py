@@ -6,6 +6,7 @@ What a scheduler sends and receives is in `protocol.py`, and the records in `eng
 from typing import Literal, TypedDict
 
 from emulator.engine.records import Anchor, Batches, RunEnd, Stop
+from emulator.hub.requests import Replies, Reply, Requests
 from emulator.protocol import (
     Checkpoint,
     DecisionPayload,
@@ -52,6 +53,7 @@ class Status(TypedDict, total=False):
     scheduler: str | None
     speed: Speed
     paused: bool
+    resting: bool
     anchor: Anchor | None
 
 
@@ -75,7 +77,17 @@ Message = (
         float,
         str,
         str,
-        Literal["start", "carry_on", "more", "hurry", "alarm", "interrupt", "exit"],
+        Literal[
+            "start",
+            "carry_on",
+            "commanded",
+            "more",
+            "hurry",
+            "alarm",
+            "interrupt",
+            "exit",
+            "rejoined",
+        ],
         None,
     ]
     | tuple[float, str, str, Literal["hello"], Hello]
@@ -85,6 +97,9 @@ Message = (
     | tuple[float, str, str, Literal["decision"], DecisionPayload]
     | tuple[float, str, str, Literal["refused"], Refusal]
     | tuple[float, str, str, Literal["error"], Error]
+    | tuple[float, str, str, Literal["requests"], Requests]
+    | tuple[float, str, str, Literal["replies"], Replies]
+    | tuple[float, str, str, Literal["ok", "error"], Reply]
     | tuple[float, str, str, Literal["end"], End | RunEnd | Stop]
     | tuple[float, str, str, Literal["advance"], Grant]
     | tuple[float, str, str, Literal["reached"], Reached]

@@ -133,6 +133,8 @@ class Supervisor(Component):
             state = "paused"
         elif known.get("scheduler") is None:
             state = "waiting for a scheduler"
+        elif known.get("resting") and known.get("speed") == "max":
+            state = "waiting for a command"
         else:
             state = "deciding" if now - due_at > _SLOW_DECISION_SECONDS else "running"
         return {

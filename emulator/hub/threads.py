@@ -9,7 +9,7 @@ from threading import Thread
 from typing import TYPE_CHECKING, Protocol
 
 from emulator.hub.base import Hub, ring_alarm
-from emulator.hub.message import HUB, PEER, PROGRESSOR, SCHEDULER, TIMER, Component, Message
+from emulator.hub.message import CLIENT, HUB, PEER, PROGRESSOR, SCHEDULER, TIMER, Component, Message
 from emulator.hub.supervisor import POLL_SECONDS
 
 if TYPE_CHECKING:
@@ -48,6 +48,8 @@ class ThreadHub(Hub):
         senders, inbox = self._senders(), self._inboxes[HUB]
         message: Message | None = (0.0, HUB, HUB, "start", None)
         try:
+            if self.desk:
+                self.desk.start(self._senders()[TIMER])
             while True:
                 if message is not None:
                     self._deliver(self.supervisor, message, senders)
@@ -61,6 +63,8 @@ class ThreadHub(Hub):
                 except Empty:
                     message = ring_alarm(self.supervisor)
         finally:
+            if self.desk:
+                self.desk.stop()
             for thread in threads:
                 senders[thread.name]((0.0, HUB, thread.name, "exit", None))
             for thread in threads:
@@ -112,6 +116,7 @@ class ThreadHub(Hub):
             senders |= dict.fromkeys(names, local.append)
         if self.port is not None and component.name == SCHEDULER:
             senders[PEER] = self._send_to_peer
+        senders[CLIENT] = self._send_to_client
         while True:
             if local:
                 message = local.popleft()
@@ -139,6 +144,10 @@ class ThreadHub(Hub):
             self.tap(message)
         assert message[3] == "frame"
         self.port.send(message[0], message[4])
+
+    def _send_to_client(self, message: Message) -> None:
+        assert self.desk is not None and message[3] == "replies"
+        self.desk.deliver(message[0], message[4])
 
     def _deliver(self, component: Component, message: Message, senders: Senders) -> None:
         try:

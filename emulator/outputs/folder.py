@@ -12,11 +12,12 @@ from pathlib import Path
 import tomli_w
 from pydantic_core import to_json
 
-from emulator.engine.records import ALLOCATION_COLUMNS, JOB_COLUMNS, Batch
+from emulator.engine.records import ALLOCATION_COLUMNS, JOB_COLUMNS, Batch, CommandRecord
 from emulator.outputs import FORMAT
+from emulator.outputs.addresses import ENDPOINT as ENDPOINT
 from emulator.outputs.checkpoints import write_checkpoint
 from emulator.outputs.files import AppendFile, write_atomically
-from emulator.outputs.journal import HEADER, JOURNAL, packed_entries
+from emulator.outputs.journal import HEADER, JOURNAL, mark_as_having_commands, packed_entries
 from emulator.outputs.lines import About
 from emulator.outputs.lock import FolderLock
 from emulator.outputs.rows import allocation_lines, job_lines
@@ -35,7 +36,7 @@ STATS, JOBS, ALLOCATIONS, CLUSTER, LOG = APPENDED = (
     "cluster.jsonl",
     "run.log",
 )
-MANIFEST, PARAMS, SUMMARY, ENDPOINT = "run.json", "params.toml", "summary.json", "endpoint"
+MANIFEST, PARAMS, SUMMARY = "run.json", "params.toml", "summary.json"
 _ALL = (*APPENDED, JOURNAL, MANIFEST, PARAMS, SUMMARY, ENDPOINT)
 
 
@@ -113,7 +114,9 @@ class RunFolder(Sink):
         self._extra_columns = extra_columns
         self._keep_checkpoints = keep_checkpoints
         self._rewriting = False
+        self._has_commands = False
         self.keeps_journal = True
+        self.syncs_commands = False
         with self._writing():
             self._journal = AppendFile(path / JOURNAL)
             self._files = {name: AppendFile(path / name) for name in APPENDED}
@@ -176,6 +179,16 @@ class RunFolder(Sink):
 
     def write_slot(self, line: Fields) -> None:
         self._files[STATS].write_bytes(_json_line(line))
+
+    def write_commands(self, record: CommandRecord) -> None:
+        with self._writing():
+            if not self._has_commands:
+                mark_as_having_commands(self._journal.path)
+                self._has_commands = True
+            self._journal.write_bytes(packed_entries([record]))
+            self._journal.flush()
+            if self.syncs_commands:
+                self._journal.sync()
 
     def publish_slots(self) -> None:
         if not self.failure:

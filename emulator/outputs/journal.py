@@ -1,7 +1,8 @@
-"""The journal of a run's decisions, and the optional record of its messages.
+"""The journal of a run's decisions and commands, and the optional record of its messages.
 
 Each file is a msgpack map with its `format`, then one msgpack array an entry. A journal entry is
 `[t, round, allocate]`, with a map of any other fields as a fourth item, or `[t, 0, hello]`.
+Format 2 adds `[t, -1, commands, batch, answered]`. A journal has it from its first command on.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,13 +11,20 @@ from typing import Any, BinaryIO
 
 import msgpack
 
-from emulator.engine.records import HELLO, DecisionRecord, HelloRecord, JournalRecord
+from emulator.engine.records import (
+    COMMAND,
+    HELLO,
+    CommandRecord,
+    DecisionRecord,
+    HelloRecord,
+    JournalRecord,
+)
 from emulator.support.data import pack
 from emulator.support.errors import InputError
 
 JOURNAL, MESSAGES = "journal.bin", "messages.bin"
-FORMAT = 1
-HEADER = pack({"format": FORMAT})
+FORMAT = 2
+HEADER, HEADER_WITH_COMMANDS = pack({"format": 1}), pack({"format": FORMAT})
 
 _LARGEST_ENTRY = 1 << 31
 
@@ -30,7 +38,16 @@ def packed_entries(records: Sequence[JournalRecord]) -> bytes:
 def read_journal(path: Path, start: int = 0) -> Iterator[tuple[JournalRecord, int]]:
     """`read_entries` for a journal."""
     for entry, end in read_entries(path, start):
-        yield HelloRecord(*entry[:3]) if entry[1] == HELLO else DecisionRecord(*entry[:4]), end
+        if entry[1] == COMMAND:
+            yield CommandRecord(*entry[:5]), end
+        else:
+            yield HelloRecord(*entry[:3]) if entry[1] == HELLO else DecisionRecord(*entry[:4]), end
+
+
+def mark_as_having_commands(path: Path) -> None:
+    """The two headers are of one length, so the new one takes the old one's place."""
+    with path.open("r+b") as file:
+        file.write(HEADER_WITH_COMMANDS)
 
 
 def read_entries(path: Path, start: int = 0) -> Iterator[tuple[list[Any], int]]:

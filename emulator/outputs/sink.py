@@ -1,6 +1,6 @@
 """Where the Statsor puts its records."""
 
-from emulator.engine.records import JOB_COLUMNS, AllocationRecord, Batch
+from emulator.engine.records import JOB_COLUMNS, AllocationRecord, Batch, CommandRecord
 from emulator.protocol import Checkpoint, Fields
 from emulator.support.data import Data
 
@@ -16,6 +16,9 @@ class Sink:
 
     def write_slot(self, line: Fields) -> None:
         """Take a line of `exp-stats.txt`."""
+
+    def write_commands(self, record: CommandRecord) -> None:
+        """Store commands, so that they outlast the process."""
 
     def publish_slots(self) -> None:
         """Make the lines so far visible to readers."""

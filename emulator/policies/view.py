@@ -64,8 +64,8 @@ class View:
         """When each of `finished` ended."""
         self.stopped: Mapping[str, str] = {}
         """By id, the status of each of `finished` that did not complete, such as `timeout`."""
-        self.all_arrived = False
-        """Whether the last job has arrived, so that no later round will bring another."""
+        self.all_arrived = welcome.get("all_arrived", False)
+        """With the trigger `all_arrived`: whether no later round will bring another job."""
         self.updated: list[JobView] = []
         """The jobs whose measurements or placement the cluster has changed since the last round."""
         self.refusals: Sequence[Reason] = ()
@@ -251,7 +251,6 @@ class View:
         view.finished = [JobView(view, fields, view._shape(fields)) for fields in finished]
         view.refusals, view._refused = state["refusals"]
         view._proposed, view.stopped = state["proposed"], state.get("stopped", _NONE)
-        view.all_arrived = state.get("all_arrived", False)
         return view
 
     def _commit(self, finished: Sequence[str]) -> None:

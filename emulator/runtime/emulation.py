@@ -4,17 +4,22 @@ import weakref
 from copy import deepcopy
 from typing import Any, Self
 
+from emulator.components.progressor import Progressor
 from emulator.components.scheduler import Scheduler
 from emulator.components.timer import Timer
 from emulator.config.loading import Overrides, ParamsSource
 from emulator.config.schema import Params
+from emulator.engine.records import CommandRecord
 from emulator.hub.inline import InlineHub
-from emulator.hub.message import PROGRESSOR, SCHEDULER
+from emulator.hub.message import CLIENT, PROGRESSOR, SCHEDULER, TIMER
+from emulator.hub.requests import Refused, Reply
 from emulator.hub.supervisor import Supervisor
 from emulator.outputs.sink import MemorySink
 from emulator.policies import Decision, Policy, View
 from emulator.policies.registry import close_policy, is_started
+from emulator.runtime.commanding import Commanding
 from emulator.runtime.inputs import Jobs
+from emulator.runtime.requests import RequestChecker
 from emulator.runtime.setup import Setup, load_params
 from emulator.support.data import Data, detached
 from emulator.support.errors import InputError, PolicyError, RunError
@@ -23,11 +28,13 @@ from emulator.support.users_code import users_code
 SNAPSHOT_FORMAT = 1
 
 
-class Emulation:
+class Emulation(Commanding):
     """Runs unpaced on the inline transport, and writes no files.
 
     Its policy says when decisions are due and what the view holds, whoever makes them. The policy
     is closed when the run ends or fails, at the end of a `with` block, or once the run is dropped.
+
+    A command takes effect at the present time, once any open round has been decided.
     """
 
     def __init__(
@@ -63,6 +70,10 @@ class Emulation:
         self.world.caller_decides = policy is None
         components = setup.components(self.world, self.records, label)
         self._hub = InlineHub(self._supervisor, [Timer(), *components, self._scheduler])
+        self._progressor = next(each for each in components if isinstance(each, Progressor))
+        self._check = RequestChecker(setup)
+        self._commands: list[CommandRecord] = []
+        """Those taken so far, for running a policy again from the start."""
 
     def __enter__(self) -> Self:
         return self
@@ -81,7 +92,10 @@ class Emulation:
         return self._supervisor.summary
 
     def next_decision(self) -> View | None:
-        """Run until a decision is due and return the view, or None when the run is over."""
+        """Run until a decision is due and return the view, or None when the run is over.
+
+        An open run also gives None, and no `summary`, when it can only wait for a command.
+        """
         self._hub.run()
         if self._hub.error is not None or self.summary is not None:
             self._close_policy()
@@ -108,12 +122,30 @@ class Emulation:
             raise
 
     def finish(self) -> Data:
-        """Let the policy make all remaining decisions. Returns the summary."""
+        """Let the policy make all remaining decisions. Returns the summary.
+
+        An open run is closed once it has nothing left to do.
+        """
         self._leave_to_policy()
-        while self.next_decision() is not None:
-            self.decide()
-        assert self.summary is not None
+        while self.summary is None:
+            if self.next_decision() is not None:
+                self.decide()
+            elif self.summary is None:
+                self.close()
         return self.summary
+
+    def _ask(self, kind: str, payload: Data) -> Reply:
+        if self.summary is not None:
+            raise InputError("the run has ended")
+        try:
+            request = self._check(kind, payload)
+        except Refused as refusal:
+            raise InputError(str(refusal)) from None
+        answer = self._progressor.answer(self.world.now, {"requests": [request], "slack": 0.0})
+        if answer["record"] is not None:
+            self._commands.append(answer["record"])
+            self._hub.queue.append((self.world.now, CLIENT, TIMER, "commanded", None))
+        return answer["replies"][0]
 
     def snapshot(self) -> Data:
         """The run's state as plain data, without `records` and without a plan in the making."""
@@ -122,6 +154,8 @@ class Emulation:
         states = {name: component.snapshot() for name, component in self._hub.components.items()}
         given = self._scheduler.hello["name"] if self._policy_was_given else None
         queue = list(self._hub.queue)
+        if self._commands:
+            states["commands"] = {"taken": self._commands}
         return detached(
             {"format": SNAPSHOT_FORMAT, "queue": queue, "given_policy": given, **states}
         )
@@ -157,15 +191,17 @@ class Emulation:
         state = detached(snapshot)
         setup = params if isinstance(params, Setup) else Setup.of(load_params(params))
         scheduler, earlier = state["scheduler"], None
+        commands = [CommandRecord(*each) for each in state.get("commands", {}).get("taken", ())]
         if policy is not None:
             scheduler["policy"] = None
         elif scheduler["policy"] is None:
-            earlier = cls._run_again(setup, scheduler["round"], scheduler["asked"])
+            earlier = cls._run_again(setup, scheduler["round"], scheduler["asked"], commands)
         emulation = cls(setup, policy=earlier.policy if earlier else policy)
         emulation._policy_was_given = policy is not None
         if earlier is not None and earlier._closer is not None:
             earlier._closer.detach()
             emulation._own(earlier.policy)
+        emulation._commands = commands
         emulation._hub.queue.clear()
         emulation._hub.queue.extend(tuple(message) for message in state["queue"])
         for name, component in emulation._hub.components.items():
@@ -208,8 +244,12 @@ class Emulation:
             self.next_decision()
 
     @classmethod
-    def _run_again(cls, setup: Setup, rounds: int, last_is_open: bool) -> "Emulation":
+    def _run_again(
+        cls, setup: Setup, rounds: int, last_is_open: bool, commands: list[CommandRecord]
+    ) -> "Emulation":
         emulation = cls(setup)
+        for record in commands:
+            emulation._progressor.take(record)
         for number in range(1, rounds + 1):
             if emulation.next_decision() is None:
                 raise RunError("the policy decided otherwise when run again; give it a snapshot")

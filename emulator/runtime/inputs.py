@@ -65,6 +65,8 @@ def open_workload(params: Params) -> Workload:
         from emulator.traces.trace import read_trace
 
         return read_trace(Path(params.workload.trace), params)
+    if params.workload.jobs == 0:
+        return Workload.of([], "submitted", "submitted")
     generators, name = params.registry.generators, params.workload.generator
     generator: WorkloadGenerator = generators[name]
     with generators.running(name):

@@ -23,10 +23,12 @@ from emulator.outputs.folder import RunFolder, check_unused, claim, describe_run
 from emulator.outputs.journal import HEADER, MESSAGES, read_entries
 from emulator.policies.registry import close_policy
 from emulator.protocol import Progress
+from emulator.runtime.reception import Reception
 from emulator.runtime.setup import Setup, extra_columns
 from emulator.support.data import Data, pack
 from emulator.support.errors import PolicyError, RunError
 from emulator.support.signals import StopSignals
+from emulator.support.starting import announce_started
 
 if TYPE_CHECKING:
     from emulator.hub.port import Port
@@ -84,6 +86,7 @@ class Launch:
             else:
                 held.callback(close_policy, self.policy)
             self.world = setup.new_world()
+            self._reception = held.enter_context(closing(Reception(setup)))
             self._held = held.pop_all()
 
     @property
@@ -118,9 +121,12 @@ class Launch:
             supervisor = Supervisor(_Console(path, on_progress))
             components = [timer, *start.components, start.scheduler or Gateway(params)]
             hub = _hub_class(params.hub.transport)(supervisor, components, self._port)
+            hub.desk = self._reception.desk(start.folder)
+            stack.callback(self._reception.close)  # while the folder is still locked
             if params.hub.record:
                 hub.tap = stack.enter_context(_recorder(path / MESSAGES))
             signals.direct_at(hub.interrupt)
+            announce_started()
             if on_start:
                 on_start(path)
             hub.run()

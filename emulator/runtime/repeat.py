@@ -9,7 +9,7 @@ from emulator.components.replayer import Divergence, Replayer
 from emulator.components.scheduler import Scheduler
 from emulator.components.timer import Timer
 from emulator.config.schema import Params
-from emulator.engine.records import DecisionRecord, HelloRecord
+from emulator.engine.records import CommandRecord, DecisionRecord, HelloRecord
 from emulator.engine.service import Service
 from emulator.engine.world import World
 from emulator.hub.inline import InlineHub
@@ -75,8 +75,12 @@ def repeat(
             needs_hello = _change_course(before, state, stage.start)
 
         offset = checkpoint["sizes"][JOURNAL] if checkpoint else 0
-        within = (e for e in run.entries(offset) if stage.start <= e.time < stage.until)
-        hellos = [entry for entry in within if isinstance(entry, HelloRecord)]
+        hellos = []
+        for entry in run.entries(offset):
+            if isinstance(entry, HelloRecord) and stage.start <= entry.time < stage.until:
+                hellos.append(entry)
+            elif isinstance(entry, CommandRecord) and before is None:
+                state.progressor.take(entry)  # later stages inherit those that are still to come
         hello = hellos.pop(0).hello if needs_hello and hellos else None
         following = shadow if all(_same_policy(stage, later) for later in stages[index:]) else None
         if needs_hello and hello is None:

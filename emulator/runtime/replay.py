@@ -100,7 +100,13 @@ def _compare(where: str, was: Data, now: Data) -> str | None:
         return f"{where}: only the {'recorded run' if was else 'replay'} has this line"
     job = was.get("job") or was.get("id")
     for key, value in was.items():
-        if key not in _NOT_RESULTS and not str(key).startswith("wall_") and value != now.get(key):
+        if key in _NOT_RESULTS or str(key).startswith("wall_") or value == now.get(key):
+            continue
+        if value and isinstance(value, dict) and now.get(key) and isinstance(now[key], dict):
+            # A later version may have added figures at any depth.
+            if difference := _compare(f"{where}: {key}", value, now[key]):
+                return difference
+        else:
             subject = f"{key} of job {excerpt(job)}" if job else key
             return f"{where}: {subject} was {excerpt(value)}, and is now {excerpt(now.get(key))}"
     return None

@@ -9,11 +9,13 @@ from emulator.components.replayer import Divergence
 from emulator.components.scheduler import Scheduler
 from emulator.config.loading import Overrides, parse_overrides
 from emulator.config.schema import Params
+from emulator.engine.records import CommandRecord
+from emulator.outputs.addresses import COMMAND_ENDPOINT, read_address
 from emulator.outputs.checkpoints import read_checkpoints
 from emulator.outputs.control import read_status
 from emulator.outputs.files import AppendFile
 from emulator.outputs.folder import ENDPOINT, RunFolder, claim, describe_run
-from emulator.outputs.journal import HEADER, JOURNAL, packed_entries
+from emulator.outputs.journal import HEADER, JOURNAL, mark_as_having_commands, packed_entries
 from emulator.outputs.lines import About, EarlierStage
 from emulator.outputs.lock import FolderLock
 from emulator.outputs.sink import Sink
@@ -31,6 +33,8 @@ _HARMLESS = (
     "clock.speed",
     "hub.",
     "checkpoint.",
+    "commands.",
+    "scheduler.heartbeat",
     *(f"scheduler.{key}" for key in ("endpoint", "timeout", "max_frame", "keys", "allow_insecure")),
 )
 """The keys that cannot change a run's results."""
@@ -59,6 +63,7 @@ class Resume(Launch):
                 )
             if run.finished:
                 raise InputError(f"{folder}: the run has finished; --at TIME makes a branch of it")
+            _forget_addresses(folder)
             super().__init__(Setup.of(run.params(overrides), run.workload))
         except BaseException:
             self._lock.release()
@@ -66,8 +71,6 @@ class Resume(Launch):
 
     def _open(self, stack: ExitStack, signals: StopSignals) -> Start:
         stack.callback(self._lock.release)
-        # The resumed run may bind another address, and no client should find the old one.
-        (self._run.folder / ENDPOINT).unlink(missing_ok=True)
         return self._catch_up(self._run, stack, signals)
 
     def _catch_up(self, run: StoredRun, stack: ExitStack, signals: StopSignals) -> Start:
@@ -173,12 +176,7 @@ class Branch(Resume):
             journal = AppendFile(path / JOURNAL)
             stack.callback(journal.close)
             journal.write_bytes(HEADER)
-            for count, entry in enumerate(source.entries()):
-                if entry.time < self._at:
-                    journal.write_bytes(packed_entries([entry]))
-                if count % 10_000 == 0:
-                    journal.flush()
-            journal.flush()
+            self._copy_journal(journal)
         except OSError as error:
             raise RunError(f"{path}: cannot write the run folder: {error.strerror}") from None
         history: list[EarlierStage] = [
@@ -194,6 +192,32 @@ class Branch(Resume):
         run = StoredRun(path)
         run.workload = source.workload
         return self._catch_up(run, stack, signals)
+
+    def _copy_journal(self, journal: AppendFile) -> None:
+        """Later commands come too: like the workload, they are what happens to the cluster."""
+        has_commands = False
+        for count, entry in enumerate(self._source.entries()):
+            if isinstance(entry, CommandRecord):
+                has_commands = True
+                answered = entry.answered if entry.time < self._at else None
+                journal.write_bytes(packed_entries([entry._replace(answered=answered)]))
+            elif entry.time < self._at:
+                journal.write_bytes(packed_entries([entry]))
+            if count % 10_000 == 0:
+                journal.flush()
+        journal.flush()
+        if has_commands:
+            mark_as_having_commands(journal.path)
+
+
+def _forget_addresses(folder: Path) -> None:
+    """The resumed run may bind others, and no client should find the old ones."""
+    if address := read_address(folder, COMMAND_ENDPOINT):
+        from emulator.hub.command_port import remove_private_socket
+
+        remove_private_socket(address)
+    for name in (ENDPOINT, COMMAND_ENDPOINT):
+        (folder / name).unlink(missing_ok=True)
 
 
 def columns_of(stages: list[Stage]) -> list[str]:

@@ -79,6 +79,10 @@ class Setup:
             raise params.error("cluster.nodes", "is required, or else groups, node_list or infer")
         check_length(params, workload)
         check_measured(params, workload)
+        if params.workload.open:
+            from emulator.runtime.open_runs import opened
+
+            params, workload = opened(params, workload, given or found)
         kinds = [kind for kind in workload.kinds if registry.kinds[kind].scheduled(params)]
         if (running := given or found) and not _handles(running, kinds):
             able = [n for n in registry.policies.added if _handles(registry.policies[n], kinds)]
@@ -159,7 +163,7 @@ class Setup:
         about: About = {**self.about(), "policy": label or self.label}
         return [
             Generator(self.workload.jobs),
-            Progressor(world),
+            Progressor(world, self.workload, self.new_world),
             Statsor(Figures(about, self.workload.kinds, self.params.clock.slot), sink),
         ]
 

@@ -11,12 +11,13 @@ from typing import cast
 
 from emulator.config.loading import Overrides, parse_overrides, read_toml
 from emulator.config.schema import Params
-from emulator.engine.records import DecisionRecord, JournalRecord
+from emulator.engine.records import CommandRecord, DecisionRecord, JournalRecord
 from emulator.engine.workload import Workload
 from emulator.outputs import FORMAT
 from emulator.outputs.folder import MANIFEST, PARAMS, SUMMARY
 from emulator.outputs.journal import JOURNAL, read_journal
 from emulator.outputs.lines import Manifest
+from emulator.protocol import JobSpec
 from emulator.runtime.corrections import corrections_since
 from emulator.runtime.inputs import open_inputs
 from emulator.runtime.setup import Setup, load_params
@@ -112,6 +113,10 @@ class StoredRun:
             if about.get(f"{key}_hash") != self.manifest.get(f"{key}_hash"):
                 path = getattr(params.workload, key)
                 raise InputError(f"{path}: the {key} changed since the run in {self.folder} began")
+        if params.workload.open:
+            from emulator.runtime.open_runs import opened
+
+            return opened(setup.params, setup.workload)[1]
         return setup.workload
 
     def _check_present(self, params: Params) -> None:
@@ -147,12 +152,20 @@ class StoredRun:
     def entries(self, offset: int = 0) -> Iterator[JournalRecord]:
         return (entry for entry, _ in read_journal(self.folder / JOURNAL, offset))
 
+    def submitted(self) -> Iterator[JobSpec]:
+        """The jobs that came by a command."""
+        for entry in self.entries():
+            for command in entry.commands if isinstance(entry, CommandRecord) else ():
+                yield from command.get("specs", ())
+
     def journal_end(self, offset: int = 0) -> JournalEnd:
         """Its last whole entry from `offset` on."""
         end = JournalEnd(size=offset)
         for entry, end.size in read_journal(self.folder / JOURNAL, offset):
             if isinstance(entry, DecisionRecord):
-                end.time, end.round = entry.time, entry.round
+                end.time, end.round = max(end.time, entry.time), entry.round
+            elif isinstance(entry, CommandRecord) and entry.answered is not None:
+                end.time, end.round = max(end.time, entry.time), entry.answered
         return end
 
     def time_reached(self) -> float:

@@ -54,6 +54,8 @@ def diary():
 class Sleeper(Policy):
     """Asks once to be woken at 50 s."""
 
+    triggers = (*Policy.triggers, "all_arrived")
+
     def start(self):
         self.rounds = []
 
@@ -84,13 +86,13 @@ def test_a_job_that_is_held_back_has_not_arrived():
 
 def test_a_last_job_that_is_rejected_brings_a_round_only_as_a_trigger():
     jobs = [rigid("a", 0, 1, 30), rigid("huge", 20, 99, 5)]
-    assert rounds_of(jobs) == [(0, False)]
-    assert rounds_of(jobs, triggers={"arrival", "all_arrived"}) == [(0, False), (20, True)]
+    assert rounds_of(jobs, triggers={"arrival"}) == [(0, False)]
+    assert rounds_of(jobs) == [(0, False), (20, True)]
 
 
 def test_a_client_hears_of_idle_spells_the_last_arrival_and_the_last_completions():
     with external_run(PARAMS) as (endpoint, _), Peer(endpoint, as_json=True) as peer:
-        peer.hello(["arrival"], when_idle=True)
+        peer.hello(["arrival", "all_arrived"], when_idle=True)
         peer.expect("welcome")
         peer.decide(peer.expect("schedule"), {"a": [[0, "worker", 1]]}, wake_at=50)
         idle = peer.expect("schedule")

@@ -56,4 +56,4 @@ def test_branches_with_more_and_fewer_nodes_finish_and_replay(kind):
 def test_shipped_params_load_and_leave_the_policy_free(name):
     params = Setup.of(load_params(name)).params
     assert params.scheduler.options == {}
-    assert (params.clock.pace is None) == (name != "realtime")
+    assert (params.clock.pace is None) == (name not in ("realtime", "testbed"))

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain
 from typing import cast
 
 import numpy as np
@@ -54,7 +55,7 @@ class Diagnosis:
         self.history = history = History(run)
         if not history.nodes:
             raise InputError(f"{run.folder}: the run has recorded no nodes and no {ALLOCATIONS}")
-        found = run.jobs[run.jobs["id"] == name].to_dict("records")
+        found = history.run.jobs[history.run.jobs["id"] == name].to_dict("records")
         self.job = cast(JobRow, found[0]) if found else self._active(name)
         if self.job["shape"] not in history.shapes:
             raise InputError(f"{run.folder}: the shape of job {excerpt(name)} is not recorded")
@@ -210,8 +211,10 @@ def _from_workload(run: Result, name: str, until: float) -> tuple[JobSpec | None
             f"{run.folder}: job {excerpt(name)} has not ended, so only the run's plug-ins know what"
             " it asks for, and reading a run never imports those"
         )
-    setup = StoredRun(run.folder).stages()[0].setup
-    for spec in setup.workload.jobs():
+    stored = StoredRun(run.folder)
+    setup = stored.stages()[0].setup
+    submitted = (spec for spec in stored.submitted() if round(spec["submit"], DIGITS) <= until)
+    for spec in chain(submitted, setup.workload.jobs()):
         if round(spec["submit"], DIGITS) > until:
             break
         if spec["id"] == name:

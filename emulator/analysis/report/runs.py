@@ -77,6 +77,7 @@ class Runs:
         self, results: Sequence[Result], naming: Naming | None = None, *, pool_all: bool = False
     ) -> None:
         """Seeds are pooled, unless they are all that the runs differ in and `pool_all` is off."""
+        results = [result.recorded for result in results]
         groups, ignoring = configurations(results), ["seed"]
         if len(groups) == 1 and not pool_all:
             groups, ignoring = [[result] for result in results], []

@@ -6,7 +6,7 @@ import typer
 from emulator.cli.closing import closing_lines
 from emulator.cli.printing import say
 from emulator.config.loading import parse_overrides
-from emulator.outputs.folder import ENDPOINT
+from emulator.outputs.addresses import ENDPOINT, await_start
 from emulator.runtime.attach import attach
 from emulator.runtime.launch import Outcome
 from emulator.support.errors import InputError
@@ -31,6 +31,8 @@ def command(
 ) -> None:
     """Schedule for a run whose policy is "external", from this process."""
     address = endpoint.strip()
+    if "://" not in address:
+        await_start(Path(address), timeout)
     if "://" not in address and Path(address).is_dir():
         file = Path(address, ENDPOINT)
         if not file.is_file():

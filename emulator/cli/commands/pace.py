@@ -6,6 +6,7 @@ import typer
 from emulator.cli.options import RunArgument
 from emulator.config.loading import parse_value
 from emulator.config.schema import checked_speed
+from emulator.outputs.addresses import await_start
 from emulator.outputs.control import read_status, request_pace
 from emulator.outputs.lock import is_locked
 from emulator.protocol import PaceRequest
@@ -23,6 +24,7 @@ def command(
 ) -> None:
     """Pause a run, continue it, or give it a new speed."""
     change = _change(pace)
+    await_start(run)
     if not is_locked(run):
         raise InputError(f"{run}: no run is going on in this folder")
     request_pace(run, change)

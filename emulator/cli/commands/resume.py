@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
+from emulator.cli import detaching
 from emulator.cli.display import Display
-from emulator.cli.options import OutOption, RunArgument, SetOption
+from emulator.cli.options import DetachOption, OutOption, RunArgument, SetOption
 from emulator.cli.printing import say
 from emulator.runtime.resume import Branch, Resume, changes_to_results
 from emulator.runtime.stored import StoredRun
@@ -19,16 +20,18 @@ def command(
     ] = None,
     overrides: SetOption = None,
     out: OutOption = None,
+    detach: DetachOption = False,
 ) -> None:
     """Go on with a run that stopped, or branch from one with --at or --out."""
+    started = detaching.detach() if detach else None
     if at is not None or out is not None:
-        Display(Branch(run, None if at is None else _seconds(at), overrides, out)).run()
+        Display(Branch(run, None if at is None else _seconds(at), overrides, out), started).run()
     elif (stored := StoredRun(run, overrides)).finished and not changes_to_results(
         stored, overrides
     ):
         say(f"The run in {run} has finished already")
     else:
-        Display(Resume(run, overrides)).run()
+        Display(Resume(run, overrides), started).run()
 
 
 def _seconds(text: str) -> float:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from emulator.outputs.addresses import await_start
 from emulator.outputs.folder import LOGS
 from emulator.support.errors import InputError
 
@@ -35,6 +36,7 @@ def command(
         raise InputError(f"--interval: should be from 0.01 to 3600 seconds, not {interval}")
     if os.path.isfile(run):
         raise InputError(f"{run}: this is a file; give a run folder")
+    await_start(run)
     follower, console = Follower(Path(os.path.realpath(run))), Console()
     follower.refresh()
     if once and not follower.has_begun:

@@ -28,7 +28,7 @@ class Settings(WorkloadParams):
     """Elastic training jobs, like those of a busy day in the Philly trace."""
 
     jobs: int | None = setting(  # type: ignore[assignment]
-        None, "How many jobs; left out, 20 × `load` × `hours`", ge=1, le=10_000_000
+        None, "How many jobs; left out, 20 × `load` × `hours`", ge=0, le=10_000_000
     )
     load: float = setting(
         1.0, "The arrival rate: at 1, 20 jobs an hour, which suits 64 GPUs", "×", ge=1e-3, le=1e4

@@ -23,7 +23,7 @@ class Settings(WorkloadParams):
     """Shared tasks, in a Poisson batch at the start of each slot."""
 
     jobs: int | None = setting(  # type: ignore[assignment]
-        None, "Draw exactly so many tasks, whatever `intervals` says", ge=1
+        None, "Draw exactly so many tasks, whatever `intervals` says", ge=0
     )
     intervals: int = setting(200, "For how long batches arrive", "slots", ge=1, le=10**9)
     batch: list[Annotated[float, Field(ge=0, le=1e6)]] = setting(

@@ -51,9 +51,11 @@ def check_endpoint(
 
 def _base(params: str | None, kinds: Collection[str] | None) -> Setup:
     if params is not None:
-        return Setup.of(load_params(params))
+        return Setup.of(load_params(params, {"workload.open": False}))
     for name in ("demo", *shipped_names()):
         setup = Setup.of(load_params(name))
+        if not setup.workload.count:
+            continue
         if kinds is None or all(kind in kinds for kind in setup.workload.kinds):
             return setup
     raise InputError("no shipped params have jobs for this policy; give --params")

@@ -102,7 +102,7 @@ class Faults(Service):
 
     @classmethod
     def wanted(cls, params: Params, fields: Set[str]) -> bool:
-        return params.has(FaultParams)
+        return params.has(FaultParams) or params.workload.open
 
     def start(self) -> None:
         """Follows the settings from now on, which a branch may have changed."""
@@ -210,6 +210,13 @@ class Faults(Service):
         if interval := self._intervals[sort]:
             gap = world.stream(f"faults/{sort}").expovariate(self._exposed_nodes() / interval)
             world.call_at(world.now + gap, self, ["seeded", sort, self._draws[sort]], late=True)
+
+    def command(self, node: int, action: str) -> None:
+        """A client's `drain` or `fail`, which lasts until its `repair`."""
+        if action == "repair":
+            self._set_faults(node, [])
+        elif not any(f.sort == action and f.end == math.inf for f in self._faults.get(node, ())):
+            self._begin(node, action, 1.0, math.inf)
 
     def _play(self, event: ScriptedFault) -> None:
         if event["type"] == "crash":
