@@ -16,7 +16,7 @@ def command(
     """Tell one job's story: when it ran, why it waited, and who held what it needed."""
     from emulator.analysis.explain.diagnosis import Diagnosis
     from emulator.analysis.explain.render import as_data, as_text
-    from emulator.analysis.results import load
+    from emulator.analysis.results import load_run
 
-    diagnosis = Diagnosis(load(run), job)
+    diagnosis = Diagnosis(load_run(run), job)
     say(json.dumps(as_data(diagnosis), indent=2) if as_json else as_text(diagnosis, whole=whole))
