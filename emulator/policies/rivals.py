@@ -5,7 +5,7 @@ from bisect import insort
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from emulator.policies.indexes import AnyKey, Entry, Key, fixed_key
+from emulator.policies.indexes import AnyKey, Entry, Key, fixed_key, is_fixed
 from emulator.policies.job_view import JobView
 from emulator.policies.lane_index import Head, LaneIndex
 from emulator.policies.view import View
@@ -18,12 +18,15 @@ class Trend(NamedTuple):
     slope: Callable[[JobView], float]
 
 
+_TRENDS: dict[Key, Trend] = {}
+
+
 def steady(trend: Trend) -> Callable[[AnyKey], AnyKey]:
     """Promise that a key follows a trend. Running jobs of one slope then keep their order."""
     fixed_key(trend.at_zero)
 
     def mark(key: AnyKey) -> AnyKey:
-        key.__dict__["trend"] = trend
+        _TRENDS[key] = trend
         return key
 
     return mark
@@ -31,9 +34,11 @@ def steady(trend: Trend) -> Callable[[AnyKey], AnyKey]:
 
 def last_first(view: View, key: Key) -> Iterator[Entry]:
     """The running jobs from the highest key down."""
-    if trend := getattr(key, "trend", None):
+    if trend := _TRENDS.get(key):
         return _following_trend(view, key, trend)
-    return reversed(view.running_by(key).lanes.get(None, []))
+    if is_fixed(key, True):
+        return reversed(view.running_by(key).lanes.get(None, []))
+    return iter(sorted([(key(job), job.order, job) for job in view.running], reverse=True))
 
 
 def _following_trend(view: View, key: Key, trend: Trend) -> Iterator[Entry]:
