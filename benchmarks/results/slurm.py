@@ -12,7 +12,6 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks.measure import data_folder, print_table
-from benchmarks.results import slurm_factors
 from emulator import Emulation
 
 SEEDS = range(1, 6)
@@ -120,7 +119,6 @@ def main() -> None:
     folder = data_folder() / "slurm"
     print_accuracy([folder / name for name in "ABCDE"])
     print_table(["What-if", "Real mean wait, s", "Emulated", "Seeds", "Error"], _what_ifs(folder))
-    print_table(["Site", "Factor", "Values", "Equal"], slurm_factors.rows(folder))
 
 
 if __name__ == "__main__":

@@ -64,6 +64,11 @@ CORRECTIONS = (
     ),
     Correction(
         "0.1.0",
+        "a job from sacct runs for its Elapsed time, and on as many listed nodes as it had",
+        lambda setup: {"recorded_start", "state"} <= setup.workload.fields,
+    ),
+    Correction(
+        "0.1.0",
         "columns such as cancel, limit, min_nodes and features take effect",
         lambda setup: not (setup.workload.fields - {"model"}).isdisjoint(LATER_FIELDS),
     ),

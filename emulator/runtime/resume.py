@@ -230,6 +230,7 @@ def _branch_params(base: Params, changes: Data, at: float) -> Params:
         "seed": params.seed == base.seed,
         "workload": params.workload.model_dump() == base.workload.model_dump(),
         "measure": params.resolved().get("measure") == base.resolved().get("measure"),
+        "slurm": params.resolved().get("slurm") == base.resolved().get("slurm"),
         "clock.slot": params.clock.slot == base.clock.slot,
     }.items():
         if not same:

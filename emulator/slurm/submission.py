@@ -27,7 +27,7 @@ class Submission(TypedDict):
     submitted: NotRequired[float]
     """Only for a job from before the window, so it is below 0."""
     eligible: NotRequired[float]
-    """When nothing but the scheduler held it any more."""
+    """From when it gains age: its dependencies were met, and its begin time had come."""
     nice: NotRequired[int]
     array: NotRequired[str]
     """The id of the array that it is a task of."""

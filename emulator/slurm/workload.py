@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from hashlib import file_digest
+from hashlib import file_digest, sha256
+from pathlib import Path
 from typing import NamedTuple, cast
 
 from emulator.config.schema import Params
@@ -78,9 +79,17 @@ def read_workload(params: Params, files: SiteFiles) -> Workload:
     remarks = maker.remarks + Counter(
         r for job in chosen for r in owners.remarks(job.past.first.owner)
     )
-    with files.jobs.open("rb") as file:
-        digest = file_digest(file, "sha256").hexdigest()
+    digest = _digest([files.jobs, *files.files])
     return replace(Workload.of(specs), trace_hash=digest, notes=_notes(log, remarks, len(specs)))
+
+
+def _digest(paths: list[Path]) -> str:
+    """A run cannot resume once any of these has changed."""
+    whole = sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            whole.update(file_digest(file, "sha256").digest())
+    return whole.hexdigest()
 
 
 def _today(site: Site) -> float:

@@ -31,6 +31,7 @@ def runs():
         policy = {"scheduler.policy": "fifo", "scheduler.options": None}
         yield Emulation(params, {**overrides, **extras, **policy})
     yield Emulation("redundancy-nodes")
+    yield Emulation("slurm")
     yield emulate([rigid("a", 0, 0.5, 9, recorded_start=0), rigid("b", 1, 1, 9, after=["a"])])
     yield emulate([rigid("a", 0, 1, 9, limit=5)])
     yield emulate([rigid("a", 0, 2, 9, preferred="node")], {"topology.wait": 5})

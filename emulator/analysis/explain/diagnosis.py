@@ -25,6 +25,7 @@ from emulator.analysis.explain.fit import (
     pieces,
     timelines,
 )
+from emulator.analysis.explain.pending import Pending, pending_of
 from emulator.analysis.history import DIGITS, History, Span
 from emulator.analysis.results import Result
 from emulator.cluster.nodes import DOWN, DRAINING, Node
@@ -70,6 +71,11 @@ class Diagnosis:
 
     def during(self, *causes: str) -> list[Piece]:
         return [piece for piece in self.pieces if piece[2].cause in causes]
+
+    @cached_property
+    def pending(self) -> Pending | None:
+        """Slurm's reasons for its wait."""
+        return pending_of(self.history, self.job["id"], [piece[:2] for piece in self.pieces])
 
     @cached_property
     def resource(self) -> str | None:

@@ -9,6 +9,7 @@ from emulator.analysis import reading
 from emulator.analysis.explain.causes import CAUSES, NOT_ELIGIBLE, QUOTA, RESTARTING
 from emulator.analysis.explain.diagnosis import ACTIVE, Diagnosis, Holder
 from emulator.analysis.explain.fit import FRAGMENTATION, NO_CAPACITY, PASSED_OVER
+from emulator.analysis.explain.pending import Pending, meaning
 from emulator.analysis.history import DIGITS, Move
 from emulator.analysis.labels import policy_of
 from emulator.analysis.measures import clock, number, resource_name
@@ -59,6 +60,7 @@ def as_data(diagnosis: Diagnosis) -> Data:
         "quota_holders": list(map(asdict, diagnosis.quota_holders)),
         "overtakers": diagnosis.overtakers,
         "blocker": diagnosis.blocker,
+        **({"slurm": _pending_data(diagnosis.pending)} if diagnosis.pending else {}),
     }
 
 
@@ -71,6 +73,7 @@ def as_text(diagnosis: Diagnosis, *, whole: bool = False) -> str:
         f"{_wrapped(_request(diagnosis))}\n{_wrapped(_outcome(diagnosis))}",
         _section("Timeline", events, "rl"),
         _causes(diagnosis),
+        *(_pending(diagnosis.pending) if diagnosis.pending else ()),
         *_holders(
             diagnosis.holders, diagnosis.resource, "While it did not fit, the {} was held by"
         ),
@@ -158,6 +161,24 @@ def _causes(diagnosis: Diagnosis) -> str:
         if seconds
     ]
     return _section(f"Why it did not advance for {duration(total)}", rows, "lrrl")
+
+
+def _pending_data(pending: Pending) -> Data:
+    return {"reasons": [each._asdict() for each in pending.spells], "priority": pending.priorities}
+
+
+def _pending(pending: Pending) -> Iterator[str]:
+    rows = [[reason, duration(n), meaning(reason)] for reason, n in pending.seconds.most_common()]
+    if rows:
+        yield _section("Slurm's reasons", rows, "lrl")
+    rows = []
+    for line in pending.priorities:
+        when = f"started by {line['started_by']}" if "started_by" in line else "left waiting"
+        parts = ", ".join(f"{name} {part:,}" for name, part in line.get("parts", {}).items())
+        priority = f"{line['priority']:,}" if "parts" in line else "by submission"
+        rows.append([clock(line["time"]), f"{when} in {line['partition']}", priority, parts])
+    if rows:
+        yield _section("Its priority", rows, "rlrl")
 
 
 def _holders(holders: Sequence[Holder], resource: str | None, title: str) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The backfill pass: promise every waiting job whole nodes, and start those that delay none."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from emulator.policies.slurm.capacity import fits
@@ -38,10 +38,12 @@ class BackfillPass:
         ):
             return
         entries = self._within_caps()
-        last = len(entries) - 1
+        last, hopeless, could_start = len(entries) - 1, self._hopeless, self._could_start
         for index, entry in enumerate(entries):
             # The plan is thrown away afterwards, so it matters only while a job could yet start.
-            while last >= index and not self._could_start(entries[last]):
+            while last >= index and (
+                entries[last].sort in hopeless or not could_start(entries[last])
+            ):
                 last -= 1
             if last < index or 0 < self._settings.bf_max_job_start <= self._starts:
                 return
@@ -57,31 +59,27 @@ class BackfillPass:
     def _within_caps(self) -> list[Entry]:
         """The entries that the pass tries, by `bf_max_job_test` and the caps for each group."""
         controller, settings = self._controller, self._settings
-        caps = [settings.bf_max_job_user, settings.bf_max_job_part]
-        caps += [settings.bf_max_job_assoc, settings.bf_max_job_user_part]
-        capped = [(sort, cap) for sort, cap in enumerate(caps) if cap]
-        tried: Counter[object] = Counter()
-        entries, tries = [], 0
+        tried: dict[str, int] = defaultdict(int)
+        entries, tries = [], settings.bf_max_job_test
         for entry in controller.queue.entries:
-            job, partition = entry.job.submission, entry.partition.name
-            user, array = job["user"], job.get("array")
             # An array's further tasks are tried only if those before them start.
-            if array and tried[array] >= max(1, settings.bf_max_job_array_resv):
+            if (array := entry.job.array) and tried[array] >= (settings.bf_max_job_array_resv or 1):
                 entries.append(entry)
                 continue
-            owners = (user, partition, (job["account"], user), (user, partition))
-            groups = [((sort, owners[sort]), cap) for sort, cap in capped]
-            if any(tried[group] >= cap for group, cap in groups):
-                continue
-            if limit := controller.limit_on(entry):
-                controller.reasons.give(entry.job, limit)
-                continue
-            for group, _ in groups:
-                tried[group] += 1
-            tried[array] += 1
-            entries.append(entry)
-            if (tries := tries + 1) >= settings.bf_max_job_test:
-                break
+            for group, cap in entry.caps:
+                if tried[group] >= cap:
+                    break
+            else:
+                if entry.bounds.rules and (limit := controller.limit_on(entry)):
+                    controller.reasons.give(entry.job, limit)
+                    continue
+                for group, _ in entry.caps:
+                    tried[group] += 1
+                if array:
+                    tried[array] += 1
+                entries.append(entry)
+                if not (tries := tries - 1):
+                    break
         return entries
 
     def _usable(self, entry: Entry, start: float) -> NodeSet:
@@ -131,7 +129,7 @@ class BackfillPass:
 
     def _deserves_promise(self, entry: Entry) -> bool:
         settings, promised, job = self._settings, self._promised, entry.job
-        array = job.submission.get("array")
+        array = job.array
         return not (
             (settings.bf_one_resv_per_job and promised[job])
             or (array and promised["array", array] >= settings.bf_max_job_array_resv)
@@ -167,9 +165,9 @@ class BackfillPass:
         return None
 
     def _promise(self, entry: Entry, slot: _Slot) -> None:
-        resolution, origin = self._settings.bf_resolution, self._controller.origin
+        resolution, alignment = self._settings.bf_resolution, self._controller.alignment
         start, end = slot.start, slot.start + entry.job.limit
-        start, end = (time - (time + origin) % resolution for time in (start, end))
+        start, end = (time - (time + alignment) % resolution for time in (start, end))
         self._promises.add(start, end, slot.nodes)
-        array = entry.job.submission.get("array", "")
+        array = entry.job.array or ""
         self._promised.update([entry.job, ("array", array), ("partition", entry.partition.name)])

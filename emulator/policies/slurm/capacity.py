@@ -1,6 +1,5 @@
-"""What the nodes have free, now and as the running jobs reach their limits."""
+"""What the nodes have, what running jobs hold of it, and how many tasks that leaves room for."""
 
-import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection
 from typing import NamedTuple
@@ -11,15 +10,12 @@ from numpy.typing import NDArray
 from emulator.cluster.ledger import Ledger
 from emulator.cluster.shape import UNIT, Shape
 from emulator.policies.slurm.jobs import Job
-from emulator.policies.slurm.node_sets import NodeSet, from_flags, members
+from emulator.policies.slurm.node_sets import NodeSet, from_flags, members, to_flags
 
-Free = NDArray[np.float64]
-"""Millionths, with a row for each resource and a column for each node."""
+Amounts = NDArray[np.float64]
+"""Millionths, with a row for each resource and a column for each node or holding."""
 _PLENTY = float(1 << 50)
 _MOST_TASKS = 1 << 30
-_END, _JOB, _NODE, _AMOUNTS = range(4)
-_FIRST_WINDOW = 30
-"""Seconds. Backfill looks ahead in batches of jobs, whose window doubles from this."""
 
 
 class Rooms(NamedTuple):
@@ -31,124 +27,138 @@ class Rooms(NamedTuple):
 
 def fits(shape: Shape, rooms: Rooms, among: NodeSet) -> bool:
     nodes, constraints = rooms.nodes & among, shape.constraints
-    count, tasks = nodes.bit_count(), shape.roles["worker"].requested
-    if count < constraints.min_nodes:
+    if (count := nodes.bit_count()) < constraints.min_nodes:
         return False
+    tasks = shape.roles["worker"].requested
     most = constraints.max_nodes or tasks
     if most == 1 or count >= tasks == most:
         return True
-    offers = rooms.tasks[members(nodes)]
-    if count > most:
-        offers.sort()
-    return sum(offers[-most:].tolist()) >= tasks
+    return sum(sorted(rooms.tasks[members(nodes)].tolist())[-most:]) >= tasks
 
 
 class Capacity:
-    def __init__(self, ledger: Ledger, origin: float) -> None:
-        self._ledger, self.origin = ledger, origin
+    """A holding is what one job has on one node. They are in order of the jobs' expected ends."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._size = ledger, len(ledger.nodes)
         types = sorted({name for node in ledger.nodes for name in node.gpu_counts})
         self._row = {name: row for row, name in enumerate([*ledger.resources, *map(_typed, types)])}
         """Each type of GPU on nodes that have several is a resource too."""
         whole = [pool.capacity for pool in ledger.pools.values()]
         whole += [[node.gpu_counts.get(name, 0) * UNIT for node in ledger.nodes] for name in types]
-        self._whole: Free = _as_free(whole, len(ledger.nodes))
+        self._whole = np.minimum(np.array(whole, np.float64).reshape(-1, self._size), _PLENTY)
+        self._unheld = self._whole.copy()
         self._mixed = np.array([bool(node.gpu_counts) for node in ledger.nodes])
-        self._shares = np.empty((0, _AMOUNTS + len(self._row)))
-        """A row for each running job on each of its nodes."""
-        self.ends: list[tuple[float, int]] = []
-        self.nodes_of_ends: list[NodeSet] = []
-        """The running jobs by expected end, each with its place among all jobs, and their nodes."""
+        self._typed_nodes: dict[frozenset[str], NDArray[np.bool_]] = {}
         self._empty: dict[int, Rooms] = {}
-        self.outlooks: dict[frozenset[str], Outlook] = {}
+        self.jobs = 0
+        self.ends: list[tuple[float, int]] = []
+        """For each holding, its job's expected end and place among all jobs."""
+        self._nodes = np.empty(0, np.intp)
+        self._amounts: Amounts = np.empty((len(self._row), 0))
 
     def add(self, job: Job) -> None:
         """The ledger must have booked it."""
         assert job.run is not None
-        key = (job.expected_end, job.view.order)
-        index = bisect_left(self.ends, key)
-        self.ends.insert(index, key)
-        self.nodes_of_ends.insert(index, job.run.nodes)
-        rows = [[*key, node, *self._held(job, node, tasks)] for node, _, tasks in job.run.placement]
-        self._shares = np.concatenate((self._shares, rows))
-        self.changed()
+        at, placement = self._holdings(job).start, job.run.placement
+        nodes = [node for node, _, _ in placement]
+        amounts = np.array([self._held(job, node, tasks) for node, _, tasks in placement]).T
+        self.ends[at:at] = [(job.expected_end, job.view.order)] * len(nodes)
+        self._nodes = np.concatenate((self._nodes[:at], nodes, self._nodes[at:]))
+        self._amounts = np.hstack((self._amounts[:, :at], amounts, self._amounts[:, at:]))
+        self._unheld[:, nodes] -= amounts
+        self.jobs += 1
 
     def remove(self, job: Job) -> None:
-        index = bisect_left(self.ends, (job.expected_end, job.view.order))
-        del self.ends[index], self.nodes_of_ends[index]
-        self._shares = self._shares.compress(self._shares[:, _JOB] != job.view.order, axis=0)
-        self.changed()
+        own = self._holdings(job)
+        self._unheld[:, self._nodes[own]] += self._amounts[:, own]
+        del self.ends[own]
+        self._nodes = np.concatenate((self._nodes[: own.start], self._nodes[own.stop :]))
+        self._amounts = np.hstack((self._amounts[:, : own.start], self._amounts[:, own.stop :]))
+        self.jobs -= 1
 
-    def changed(self) -> None:
-        self.outlooks = {}
+    def free(self) -> Amounts:
+        free = self._unheld.copy()
+        for node, amounts in self._ledger.held.items():
+            for resource in amounts.keys() & self._row.keys():
+                free[self._row[resource], node] -= amounts[resource] * UNIT
+        return free
 
-    def outlook(
-        self, victims: frozenset[str] = frozenset(), gone: Collection[Job] = ()
-    ) -> "Outlook":
-        """With the jobs of some partitions or QOS counted as `gone`. It holds until a change."""
-        if victims not in self.outlooks:
-            free = self.outlook().free + self.held_by(gone) if victims else self._free_now()
-            self.outlooks[victims] = Outlook(self, free, [job.view.order for job in gone])
-        return self.outlooks[victims]
+    def holdings_of(self, jobs: Collection[Job]) -> NDArray[np.bool_]:
+        chosen = np.zeros(len(self.ends), np.bool_)
+        for job in jobs:
+            chosen[self._holdings(job)] = True
+        return chosen
 
-    def held_by(self, jobs: Collection[Job]) -> Free:
-        return self._summed(np.isin(self._shares[:, _JOB], [job.view.order for job in jobs]))
+    def holdings_on(self, nodes: NodeSet) -> NDArray[np.bool_]:
+        return to_flags(nodes, self._size)[self._nodes]
 
-    def released_by(self, time: float, apart_from: list[int]) -> Free:
-        ending = self._shares[:, _END] <= time
-        if apart_from:
-            ending &= ~np.isin(self._shares[:, _JOB], apart_from)
-        return self._summed(ending)
+    def held_by(self, job: Job) -> Amounts:
+        return self.total(self._holdings(job))
+
+    def total(self, holdings: slice | NDArray[np.intp]) -> Amounts:
+        nodes, totals = self._nodes[holdings], np.empty_like(self._whole)
+        for row, amounts in enumerate(self._amounts[:, holdings]):
+            totals[row] = np.bincount(nodes, amounts, self._size)
+        return totals
 
     def when_empty(self, shape: Shape) -> Rooms:
         if shape.id not in self._empty:
             self._empty[shape.id] = self.rooms(shape, self._whole)
         return self._empty[shape.id]
 
-    def rooms(self, shape: Shape, free: Free, *, present: bool = False) -> Rooms:
-        role, row = shape.roles["worker"], self._row
+    def rooms(self, shape: Shape, free: Amounts, *, present: bool = False) -> Rooms:
+        role = shape.roles["worker"]
         per_task = dict(role.needs)
         if role.gpu_share:
             per_task["gpu"] = role.gpu_share
-        tasks = np.full(free.shape[1], float(min(role.per_node, _MOST_TASKS)))
+        tasks = np.empty(self._size)
+        tasks.fill(min(role.per_node, _MOST_TASKS))
         for resource in per_task.keys() | shape.node_needs.keys():
-            left = free[row[resource]]
-            if resource == "gpu" and shape.gpu_types and self._ledger.mixed:
-                accepted = [row[name] for name in map(_typed, shape.gpu_types) if name in row]
-                left = np.where(self._mixed, free[accepted].sum(axis=0), left)
+            left = self._gpus(shape, free) if resource == "gpu" else free[self._row[resource]]
             if resource in shape.node_needs:
                 left = left - shape.node_needs[resource]
                 tasks[left < 0] = 0
             if resource in per_task:
                 np.minimum(tasks, left / per_task[resource], out=tasks)
+        if shape.gpu_types:
+            tasks *= self._having(shape.gpu_types)
         if shape.exclusive:
             tasks *= (free >= self._whole).all(axis=0)
         whole = tasks.astype(np.int64)
-        if present and shape.shares_gpus:  # only the ledger knows what each device has left
-            for node in np.flatnonzero(whole > 0).tolist():
+        if present and "gpu" in shape.totals and self._ledger.devices:
+            for node in self._ledger.devices:  # only the ledger knows what each device has left
                 whole[node] = min(whole[node], self._ledger.room(node, shape, role))
         useful = role.requested if shape.constraints.max_nodes == 1 else 1
         return Rooms(whole, from_flags(whole >= useful))
 
-    def _free_now(self) -> Free:
-        free = self._whole - self._summed(None)
-        for node, amounts in self._ledger.held.items():
-            for resource, amount in amounts.items():
-                free[self._row[resource], node] -= amount * UNIT
-        return free
+    def _gpus(self, shape: Shape, free: Amounts) -> Amounts:
+        """Those of the types that the job accepts."""
+        every: Amounts = free[self._row["gpu"]]
+        if not (shape.gpu_types and self._ledger.mixed):
+            return every
+        accepted = [self._row[name] for name in map(_typed, shape.gpu_types) if name in self._row]
+        return np.where(self._mixed, free[accepted].sum(axis=0), every)
 
-    def _summed(self, chosen: NDArray[np.bool_] | None) -> Free:
-        shares = self._shares if chosen is None else self._shares.compress(chosen, axis=0)
-        nodes, size = shares[:, _NODE].astype(np.intp), self._whole.shape[1]
-        totals = [np.bincount(nodes, amounts, size) for amounts in shares[:, _AMOUNTS:].T]
-        return np.array(totals, np.float64).reshape(-1, size)
+    def _having(self, gpu_types: frozenset[str]) -> NDArray[np.bool_]:
+        if gpu_types not in self._typed_nodes:
+            having = [not gpu_types.isdisjoint(node.gpu_types) for node in self._ledger.nodes]
+            self._typed_nodes[gpu_types] = np.array(having)
+        return self._typed_nodes[gpu_types]
+
+    def _holdings(self, job: Job) -> slice:
+        key = (job.expected_end, job.view.order)
+        return slice(bisect_left(self.ends, key), bisect_right(self.ends, key))
 
     def _held(self, job: Job, node: int, tasks: int) -> list[float]:
         shape, role = job.shape, job.shape.roles["worker"]
         if shape.exclusive:
             return list(self._whole[:, node])
         held = dict.fromkeys(self._row, 0.0) | shape.node_needs
-        for resource, amount in (*role.needs, *[("gpu", role.gpu_share)] * bool(role.gpu_share)):
+        for resource, amount in role.needs:
             held[resource] += amount * tasks
+        if role.gpu_share:
+            held["gpu"] += role.gpu_share * tasks
         mixed = self._ledger.mixed
         for name, holder, amount in mixed.pieces.get(node, ()) if mixed else ():
             held[_typed(name)] += amount * (holder == job.id)
@@ -157,58 +167,3 @@ class Capacity:
 
 def _typed(gpu_type: str) -> str:
     return f"gpu:{gpu_type}"
-
-
-def _as_free(rows: list[list[int]], nodes: int) -> Free:
-    return np.minimum(np.array(rows, np.float64).reshape(-1, nodes), _PLENTY)
-
-
-class Outlook:
-    """The free resources at any time to come, if no further job starts."""
-
-    def __init__(self, capacity: Capacity, free: Free, gone: list[int]) -> None:
-        self._capacity, self.free, self._gone = capacity, free, gone
-        self._free_after = {0: free}
-        self._rooms: dict[tuple[int, int], Rooms] = {}
-
-    def rooms(self, shape: Shape, ended: int = 0) -> Rooms:
-        """Once so many jobs have ended."""
-        if (rooms := self._rooms.get((shape.id, ended))) is None:
-            capacity = self._capacity
-            if ended not in self._free_after:
-                released = capacity.released_by(capacity.ends[ended - 1][0], self._gone)
-                self._free_after[ended] = self.free + released
-            present = not ended and not self._gone
-            rooms = capacity.rooms(shape, self._free_after[ended], present=present)
-            self._rooms[shape.id, ended] = rooms
-        return rooms
-
-    def first_fit(self, shape: Shape, among: NodeSet) -> tuple[float, Rooms] | None:
-        """When Slurm expects a job to fit on these nodes, and their rooms then."""
-        capacity = self._capacity
-        if fits(shape, self.rooms(shape), among):
-            return -math.inf, self.rooms(shape)
-        if not fits(shape, capacity.when_empty(shape), among):
-            return None
-        batches = self._batches(among)
-        found = bisect_left(batches, True, key=lambda n: fits(shape, self.rooms(shape, n), among))
-        if found == len(batches):
-            return None
-        ended = last = batches[found]
-        while not capacity.nodes_of_ends[last - 1] & among:
-            last -= 1
-        return capacity.ends[last - 1][0], self.rooms(shape, ended)
-
-    def _batches(self, among: NodeSet) -> list[int]:
-        """How many jobs have ended after each batch."""
-        ends, nodes = self._capacity.ends, self._capacity.nodes_of_ends
-        first = next((end for (end, _), on in zip(ends, nodes, strict=True) if on & among), None)
-        if first is None:
-            return []
-        aligned = first + _FIRST_WINDOW - (first + self._capacity.origin) % _FIRST_WINDOW
-        batches, window = [0], _FIRST_WINDOW
-        while batches[-1] < len(ends):
-            if (ended := bisect_right(ends, (aligned + window, math.inf))) > batches[-1]:
-                batches.append(ended)
-            window *= 2
-        return batches[1:]

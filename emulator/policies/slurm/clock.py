@@ -31,7 +31,9 @@ class PassClock(Stateful):
         self._settings = settings
         self._main_phase = random_phase(random, settings.sched_interval or 1)
         self._backfill_phase = random_phase(random, settings.bf_interval)
-        self._last_main = -NEVER
+        # The controller was at work before the window, so the first pass may have to wait too.
+        delay = int(settings.batch_sched_delay)
+        self._last_main = self._main_phase % 1 - 1 - random.randrange(max(1, delay))
         self.asked_at = NEVER
         """The time of the main pass that a submission or an end has asked for."""
         self.full_at = self.backfill_at = NEVER

@@ -5,15 +5,16 @@ import numpy as np
 from emulator.cluster.shape import Placement
 from emulator.policies.job_view import JobView
 from emulator.policies.slurm import reasons
-from emulator.policies.slurm.capacity import Capacity, Outlook, Rooms, fits
+from emulator.policies.slurm.capacity import Capacity, Rooms, fits
 from emulator.policies.slurm.fair_share import Usage
 from emulator.policies.slurm.jobs import Entry, Job, JobMaker, Run
 from emulator.policies.slurm.node_sets import NodeSet, from_flags, node_set
+from emulator.policies.slurm.outlook import Outlook
 from emulator.policies.slurm.preemption import Preemption
 from emulator.policies.slurm.priority import PriorityRule
 from emulator.policies.slurm.queue import Queue
 from emulator.policies.slurm.reservations import Reservations
-from emulator.policies.slurm.selection import select
+from emulator.policies.slurm.selection import Selector
 from emulator.policies.slurm.tally import Tally
 from emulator.policies.view import View
 from emulator.slurm.accounting import Accounts, allocated, billing, usage_rate
@@ -24,13 +25,16 @@ STARTED, BUSY = "started", "busy"
 
 
 class Controller:
-    def __init__(self, site: Site, origin: float, usage: Usage, view: View) -> None:
-        self.site, self.origin, self.usage, self.view = site, origin, usage, view
+    def __init__(
+        self, site: Site, origin: float, alignment: float, usage: Usage, view: View
+    ) -> None:
+        """`origin` is the date of time 0. Backfill adds `alignment` to a time that it rounds."""
+        self.site, self.alignment, self.usage, self.view = site, alignment, usage, view
         accounts = Accounts(site)
         self.maker = JobMaker(site, accounts, view)
         self.priorities = PriorityRule(accounts)
         self.queue = Queue(site, self.priorities)
-        self.capacity = Capacity(view.ledger, origin)
+        self.capacity = Capacity(view.ledger)
         self.tally = Tally()
         self.reservations = Reservations(site, origin)
         self.preemption = Preemption(accounts, self.capacity)
@@ -44,7 +48,8 @@ class Controller:
         self.starts = self.stops = 0
         """How many jobs it has started, and how many it has preempted."""
         self._timed_rules = _has_timed_rules(site)
-        self._weights = [node.weight for node in site.nodes]
+        self._outlooks: dict[frozenset[str], Outlook] = {}
+        self._selector = Selector([node.weight for node in site.nodes])
         self._calculated_at: float | None = None
 
     @property
@@ -55,14 +60,16 @@ class Controller:
     def open_round(self) -> None:
         self.now, self.plan = self.view.now, self.view.plan()
         self.up = from_flags(np.frombuffer(self.view.ledger.up, np.uint8))
-        self.capacity.changed()
+        self._outlooks = {}
         self.reservations.forget_past(self.now)
 
-    def update_priorities(self) -> None:
-        if self.priorities.changes and self.usage.time != self._calculated_at:
-            self._calculated_at = self.usage.time
-            self.priorities.recalculate(self.usage.time, self.usage.amounts)
-            self.queue.priorities_changed()
+    def update_priorities(self) -> bool:
+        """If a period is over. Returns whether a pass could now come out otherwise."""
+        if not self.priorities.changes or self.usage.time == self._calculated_at:
+            return False
+        self._calculated_at = self.usage.time
+        self.priorities.recalculate(self.usage.time, self.usage.amounts)
+        return self.queue.sort() or bool(self.site.scheduling.bf_min_prio_reserve)
 
     # Jobs coming and going.
 
@@ -89,6 +96,7 @@ class Controller:
         tres = self._held(entry, placement)
         job.run = Run(entry.partition, start, placement, tres, entry.bounds, nodes)
         self.capacity.add(job)
+        self._outlooks = {}
         self.tally.count(job, 1)
         self.preemption.started(job)
 
@@ -101,6 +109,7 @@ class Controller:
     def vacate(self, job: Job, time: float) -> None:
         self.usage.stop(job.id, time)
         self.capacity.remove(job)
+        self._outlooks = {}
         self.tally.count(job, -1)
         self.preemption.stopped(job)
         job.run = None
@@ -132,14 +141,17 @@ class Controller:
 
     def outlook(self, entry: Entry) -> Outlook:
         """With the jobs that it may preempt counted as gone."""
-        victims = self.preemption.victims_of(entry)
-        if (known := self.capacity.outlooks.get(victims)) is not None:
-            return known
-        return self.capacity.outlook(victims, self.preemption.candidates(victims, self.now))
+        return self._outlook(self.preemption.victims_of(entry))
+
+    def _outlook(self, victims: frozenset[str] = frozenset()) -> Outlook:
+        if victims not in self._outlooks:
+            gone = self.preemption.candidates(victims, self.now)
+            self._outlooks[victims] = Outlook(self.capacity, gone, self.alignment)
+        return self._outlooks[victims]
 
     def place(self, entry: Entry, rooms: Rooms, among: NodeSet) -> Placement:
         shape, least_loaded = entry.job.shape, entry.partition.least_loaded
-        return select(shape, rooms, among, self._weights, least_loaded=least_loaded)
+        return self._selector.select(shape, rooms, among, least_loaded=least_loaded)
 
     def try_to_start(self, entry: Entry, among: NodeSet, by: str) -> str:
         """If it fits only once others are stopped, they are, and it starts in a later pass."""
@@ -153,7 +165,7 @@ class Controller:
     def book(self, entry: Entry, among: NodeSet) -> str:
         """Give the job nodes in the plan. `launch` or `cancel_booking` must follow."""
         job, shape = entry.job, entry.job.shape
-        if not fits(shape, rooms := self.capacity.outlook().rooms(shape), among):
+        if not fits(shape, rooms := self._outlook().rooms(shape), among):
             return BUSY
         placement = self.place(entry, rooms, among)
         if shape.constraints.violation(placement, self.view.nodes):

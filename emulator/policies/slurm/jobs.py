@@ -1,8 +1,10 @@
 """The controller's records of jobs."""
 
 from dataclasses import dataclass, field
+from sys import intern
 from typing import cast
 
+from emulator.cluster.constraints import Constraints
 from emulator.cluster.shape import Placement, Shape
 from emulator.policies.job_view import JobView
 from emulator.policies.slurm.node_sets import NodeSet, node_set
@@ -15,7 +17,6 @@ from emulator.slurm.submission import SERVICE, Submission
 
 NO_LIMIT = 365 * 86400.0
 """How long Slurm expects a job with no time limit to run."""
-Order = tuple[int, int, int, int, int, int]
 
 
 @dataclass(slots=True, eq=False)
@@ -36,6 +37,7 @@ class Job:
     limit: float
     eligible: float
     """From when it may start and gains age. A requeue moves it."""
+    array: str | None
     entries: list["Entry"] = field(default_factory=list)
     run: Run | None = None
     reason: str = ""
@@ -58,17 +60,23 @@ class Entry:
     job: Job
     partition: Partition
     nodes: NodeSet
-    """Those of the partition that suit the job."""
+    """Those of the partition that suit the job, whatever GPUs they have."""
     lane: str
     """What it blocks if it has to wait: its partition, or its reservation."""
     association: int | None
     bounds: Bounds
     sort: int
     """Equal for entries that fit at the same times."""
+    caps: tuple[tuple[str, int], ...]
+    """The groups of which backfill tries only so many jobs, each with that number."""
     fixed_priority: float = 0.0
     """The sum of the parts of its priority that never change."""
+    ages_from: float = 0.0
     priority: int = 0
-    order: Order = (0, 0, 0, 0, 0, 0)
+    order_at_0: int = 0
+    """What `order` would be at a priority of 0."""
+    order: int = 0
+    """The queue is sorted by this."""
 
 
 class JobMaker:
@@ -86,14 +94,16 @@ class JobMaker:
     def job(self, seen: JobView) -> Job:
         submission = cast(Submission | None, seen.fields.get(SERVICE)) or self._plain(seen)
         limit = seen.limit or seen.estimate or NO_LIMIT
-        job = Job(seen, seen.shape, submission, limit, submission.get("eligible", seen.submitted))
+        eligible = submission.get("eligible", seen.submitted)
+        job = Job(seen, seen.shape, submission, limit, eligible, submission.get("array"))
         job.entries = [self._entry(job, self._site.partitions[n]) for n in submission["partitions"]]
         return job
 
     def _entry(self, job: Job, partition: Partition) -> Entry:
         submission, constraints = job.submission, job.shape.constraints
         if constraints.node_filter not in self._suitable:
-            admitted = (node.id for node in self._view.nodes if constraints.admits(node))
+            any_gpus = Constraints({**constraints.description, "gpu_types": []})
+            admitted = (node.id for node in self._view.nodes if any_gpus.admits(node))
             self._suitable[constraints.node_filter] = node_set(admitted)
         bounds = self._limits.bounds(submission, partition)
         exempt = submission.get("exempt", ())
@@ -109,7 +119,18 @@ class JobMaker:
             self._accounts.find(submission["account"], submission["user"], partition.name),
             Bounds(tuple(rules), bounds.scopes),
             self._sorts.setdefault(sort, len(self._sorts)),
+            self._caps(submission, partition.name),
         )
+
+    def _caps(self, job: Submission, partition: str) -> tuple[tuple[str, int], ...]:
+        settings, user = self._site.scheduling, job["user"]
+        caps = {
+            f"user {user}": settings.bf_max_job_user,
+            f"partition {partition}": settings.bf_max_job_part,
+            f"association {job['account']} {user}": settings.bf_max_job_assoc,
+            f"user in partition {partition} {user}": settings.bf_max_job_user_part,
+        }
+        return tuple((intern(group), cap) for group, cap in caps.items() if cap)
 
     def _plain(self, seen: JobView) -> Submission:
         """For a job that did not come from the site's export."""

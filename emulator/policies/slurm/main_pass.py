@@ -24,7 +24,7 @@ class MainPass:
             if entry.job.run:
                 continue
             # The pending tasks of an array are one record to Slurm.
-            previous, array = array, entry.job.submission.get("array")
+            previous, array = array, entry.job.array
             depth -= array is None or array != previous
             if depth < 0:
                 return False

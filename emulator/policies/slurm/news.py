@@ -25,7 +25,7 @@ def take_in(controller: Controller, *, everything: bool) -> News:
             _forget(controller, jobs[seen.id], time)
             ended = True
     controller.usage.advance(now)
-    known = len(jobs)
+    known, reordered = len(jobs), controller.update_priorities()
     moved = [seen for seen in (*view.updated, *view.arrived) if _follow(controller, seen)]
     # A decision was refused, or a caller that steps the run has made some in this policy's place.
     if everything or view.refusals or not _agree(controller):
@@ -40,7 +40,7 @@ def take_in(controller: Controller, *, everything: bool) -> News:
     arrived = [jobs[seen.id] for seen in moved if not seen.placement]
     submitted = len(jobs) > known and any(job.view.submitted == now for job in arrived)
     return News(
-        bool(ended or moved or due or controller.up != before),
+        bool(reordered or ended or moved or due or controller.up != before),
         ended or submitted or bool(controller.up & ~before),
         arrived + due,
     )
@@ -48,7 +48,7 @@ def take_in(controller: Controller, *, everything: bool) -> News:
 
 def _agree(controller: Controller) -> bool:
     view, jobs = controller.view, controller.jobs
-    running = len(controller.capacity.ends)
+    running = controller.capacity.jobs
     return len(jobs) == len(view.by_id) and len(jobs) - running == len(view.waiting)
 
 

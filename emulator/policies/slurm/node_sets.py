@@ -19,6 +19,10 @@ def from_flags(flags: NDArray[np.bool_] | NDArray[np.uint8]) -> NodeSet:
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
+def to_flags(nodes: NodeSet, size: int) -> NDArray[np.bool_]:
+    packed = np.frombuffer(nodes.to_bytes(size // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(packed, bitorder="little").view(np.bool_)
+
+
 def members(nodes: NodeSet) -> NDArray[np.intp]:
-    packed = np.frombuffer(nodes.to_bytes((nodes.bit_length() + 7) // 8, "little"), np.uint8)
-    return np.unpackbits(packed, bitorder="little").nonzero()[0]
+    return to_flags(nodes, nodes.bit_length()).nonzero()[0]

@@ -21,6 +21,7 @@ from emulator.slurm.submission import SERVICE, Announcement
 from emulator.support.data import Data
 
 _FORMAT = 1
+_DAY = 86400
 
 
 class _SavedJob(TypedDict):
@@ -46,7 +47,7 @@ class Slurm(Policy):
         self._unexplained: list[str] = []
         """The jobs that have joined the queue since the last main pass."""
         self._change_at = NEVER
-        """When a new priority or a reservation next gives the passes something new to see."""
+        """When a reservation next begins or ends."""
 
     def decide(self, view: View) -> Decision:
         fresh = self._controller is None or self._controller.view is not view
@@ -65,7 +66,6 @@ class Slurm(Policy):
             self._main_pass(controller)
         if clock.backfill_at <= now:
             clock.backfill_ran()
-            controller.update_priorities()
             BackfillPass(controller).run()
         if (controller.starts, controller.stops) != (starts, stops) or controller.depends_on_time:
             clock.changed(now)
@@ -83,13 +83,11 @@ class Slurm(Policy):
     def _try_interactive(self, controller: Controller, arrived: list[Job]) -> None:
         for job in () if controller.site.scheduling.defer else arrived:
             if job.submission.get("interactive") and job.view.submitted == controller.now:
-                controller.update_priorities()
                 for entry in job.entries:
                     if not job.run:
                         try_at_submission(controller, entry)
 
     def _main_pass(self, controller: Controller) -> None:
-        controller.update_priorities()
         full = self._clock.full_at <= controller.now
         depth = math.inf if full else controller.site.scheduling.default_queue_depth
         main = MainPass(controller)
@@ -102,15 +100,15 @@ class Slurm(Policy):
         self._unexplained, self._blockers = [], main.blockers
 
     def _wake_at(self, controller: Controller) -> float | None:
-        now, self._change_at = controller.now, NEVER
-        if not controller.queue:
-            self._clock.rest()
-        else:
-            self._change_at = min(NEVER, controller.reservations.next_change(now))
+        self._change_at = min(NEVER, controller.reservations.next_change(controller.now))
+        times = list(controller.preemption.stops_at.values())
+        if controller.queue:
+            times.append(self._change_at)
             if controller.priorities.changes:
-                period = controller.site.priorities.calc_period
-                self._change_at = min(self._change_at, controller.usage.time + period)
-        times = [self._clock.next_pass, self._change_at, *controller.preemption.stops_at.values()]
+                times.append(controller.usage.time + controller.site.priorities.calc_period)
+        else:
+            self._clock.rest()
+        times.append(self._clock.next_pass)
         soonest = min(times + [job.eligible for job in controller.requeued.values()])
         return soonest if soonest < NEVER else None
 
@@ -124,7 +122,7 @@ class Slurm(Policy):
         phase = site.boot_time - origin if site.boot_time else random_phase(random, period)
         calculated_at = next_tick(view.now, phase, period) - period
         usage = Usage(site.priorities, calculated_at, told["usage"] if told else ())
-        controller = Controller(site, origin, usage, view)
+        controller = Controller(site, origin, random.randrange(_DAY), usage, view)
         if saved:
             self._take_over(controller, saved)
         return controller
@@ -137,6 +135,7 @@ class Slurm(Policy):
         controller.now, controller.up = saved["now"], int(saved["up"], 16)
         self._blockers, self._unexplained = saved["blockers"], saved["unexplained"]
         self._change_at = saved["change_at"]
+        controller.update_priorities()
         seen = {job.id: job for job in (*view.finished, *view.jobs)}
         for name, state in jobs.items():
             if name not in seen:

@@ -79,9 +79,9 @@ class Preemption:
         order = [job for job in self.candidates(self.victims_of(entry), now) if _on(job) & among]
         order.sort(key=self._preference)
         for _ in range(_ROUNDS):
-            free, removed = capacity.outlook().free, []
+            free, removed = capacity.free(), []
             for job in order:
-                free = free + capacity.held_by([job])
+                free = free + capacity.held_by(job)
                 removed.append(job)
                 if fits(shape, rooms := capacity.rooms(shape, free), among):
                     break

@@ -1,10 +1,10 @@
 """A job's priority: by submission, or as a weighted sum of factors."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from emulator.policies.slurm.fair_share import ShareTree
-from emulator.policies.slurm.jobs import Entry
+from emulator.policies.slurm.jobs import Entry, Job
 from emulator.slurm.accounting import GPU, Accounts
 from emulator.slurm.site import Partition, SiteNode
 
@@ -21,14 +21,18 @@ def _totals(nodes: Iterable[SiteNode]) -> Counter[str]:
     return totals
 
 
+def age_factor(age: float, max_age: float) -> float:
+    return 0.0 if age <= 0 else 1.0 if age >= max_age else age / max_age
+
+
 class PriorityRule:
     def __init__(self, accounts: Accounts) -> None:
         self._accounts, site = accounts, accounts.site
         self.settings = site.priorities
         self._tree = ShareTree(accounts)
-        self._fair_shares: list[float] = []
+        self._fair_shares: dict[int | None, float] = defaultdict(float)
+        """By association, with the weight applied."""
         self._time = 0.0
-        self._always_ages = "ACCRUE_ALWAYS" in self.settings.flags
         by_name = {node.name: node for node in site.nodes}
         self._cluster = _totals(site.nodes)
         self._partitions = {
@@ -49,8 +53,8 @@ class PriorityRule:
 
     def recalculate(self, time: float, usage: Sequence[float]) -> None:
         self._time = time
-        if self.settings.weight_fairshare:
-            self._fair_shares = self._tree.factors(usage)
+        if weight := self.settings.weight_fairshare:
+            self._fair_shares.update(enumerate([weight * f for f in self._tree.factors(usage)]))
 
     def fixed(self, entry: Entry) -> float:
         job = entry.job
@@ -58,32 +62,30 @@ class PriorityRule:
             return _FIRST_BASIC - job.view.order - job.submission.get("nice", 0)
         return sum(self._fixed_parts(entry).values())
 
-    def priority(self, entry: Entry) -> int:
-        """As of the last calculation."""
-        if not self.settings.multifactor:
-            return int(entry.fixed_priority)
-        return max(1, int(entry.fixed_priority + self._age(entry) + self._fair_share(entry)))
+    def ages_from(self, job: Job) -> float:
+        if "ACCRUE_ALWAYS" in self.settings.flags:
+            return job.submission.get("submitted", job.view.submitted)
+        return job.eligible
+
+    def update(self, entries: Iterable[Entry]) -> None:
+        """Give each entry its priority as of the last calculation."""
+        settings, time, shares = self.settings, self._time, self._fair_shares
+        if not settings.multifactor:
+            for entry in entries:
+                entry.priority = int(entry.fixed_priority)
+            return
+        weight, most = settings.weight_age, settings.max_age
+        for entry in entries:
+            changing = weight * age_factor(time - entry.ages_from, most) + shares[entry.association]
+            entry.priority = total if (total := int(entry.fixed_priority + changing)) > 0 else 1
 
     def parts(self, entry: Entry) -> dict[str, float]:
         """Under the names of `sprio`'s columns."""
-        changing = {"age": self._age(entry), "fairshare": self._fair_share(entry)}
-        return changing | self._fixed_parts(entry)
-
-    def _age(self, entry: Entry) -> float:
-        job, settings = entry.job, self.settings
-        since = job.eligible
-        if self._always_ages:
-            since = job.submission.get("submitted", job.view.submitted)
-        if since >= self._time:
-            return 0.0
-        if self._time - since >= settings.max_age:
-            return settings.weight_age
-        return settings.weight_age * (self._time - since) / settings.max_age
-
-    def _fair_share(self, entry: Entry) -> float:
-        if entry.association is None or not self._fair_shares:
-            return 0.0
-        return self.settings.weight_fairshare * self._fair_shares[entry.association]
+        age = age_factor(self._time - entry.ages_from, self.settings.max_age)
+        share = self._fair_shares[entry.association]
+        return {"age": self.settings.weight_age * age, "fairshare": share} | self._fixed_parts(
+            entry
+        )
 
     def _fixed_parts(self, entry: Entry) -> dict[str, float]:
         settings, accounts, job = self.settings, self._accounts, entry.job.submission

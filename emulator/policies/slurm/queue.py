@@ -8,6 +8,8 @@ from emulator.policies.slurm.jobs import Entry, Job
 from emulator.policies.slurm.priority import PriorityRule
 from emulator.slurm.site import Site
 
+_DIGIT = 64
+"""Bits."""
 _order = attrgetter("order")
 
 
@@ -33,22 +35,27 @@ class Queue:
     @property
     def entries(self) -> list[Entry]:
         if not self._sorted:
-            self._ranks = self._preemption_ranks()
+            self._ranks, self._sorted = self._preemption_ranks(), True
             for entry in self._entries:
-                self._place(entry)
-            self._entries.sort(key=_order)
-            self._sorted = True
+                entry.order_at_0 = self._order_at_0(entry)
+            self.sort()
         return self._entries
 
-    def priorities_changed(self) -> None:
-        self._sorted = False
+    def sort(self) -> bool:
+        """By new priorities. Returns whether that has changed the order."""
+        before = list(self._entries)
+        self._prioritise(before)
+        self._entries.sort(key=_order)
+        return self._entries != before
 
     def add(self, job: Job) -> None:
         self._count_qos(job, 1)
         for entry in job.entries:
             self.lanes[entry.lane] += 1
             self.sorts.setdefault(entry.sort, {})[entry] = None
-            self._place(entry)
+            entry.ages_from = self._priorities.ages_from(job)
+            entry.order_at_0 = self._order_at_0(entry)
+            self._prioritise([entry])
             insort(self._entries, entry, key=_order)
         if whole := job.submission.get("heterogeneous"):
             insort(self.together.setdefault(whole, []), job, key=lambda part: part.view.order)
@@ -68,17 +75,24 @@ class Queue:
             if not self.together[whole]:
                 del self.together[whole]
 
-    def _place(self, entry: Entry) -> None:
-        job = entry.job
-        entry.priority = priority = self._priorities.priority(entry)
-        entry.order = (
+    def _prioritise(self, entries: list[Entry]) -> None:
+        self._priorities.update(entries)
+        for entry in entries:
+            entry.order = entry.order_at_0 - (entry.priority << _DIGIT * 2)
+
+    def _order_at_0(self, entry: Entry) -> int:
+        """One number with a digit for each test, which sorts several times as fast as a tuple."""
+        job, order = entry.job, 0
+        for digit in (
             self._ranks.get(job.submission["qos"], 0),
             "reservation" not in job.submission,
             -entry.partition.tier,
-            -priority,
+            0,
             job.view.order,
             job.entries.index(entry),
-        )
+        ):
+            order = (order << _DIGIT) + digit
+        return order
 
     def _count_qos(self, job: Job, change: int) -> None:
         if self._preempts:

@@ -21,8 +21,7 @@ class Reasons:
 
     def started(self, entry: Entry, by: str) -> None:
         self._given.pop(entry.job, None)
-        if entry.job.reason:
-            self._note_priority(entry, started_by=by)
+        self._note_priority(entry, started_by=by)
         entry.job.reason = ""
 
     def drain(self) -> list[Data]:
@@ -39,8 +38,9 @@ class Reasons:
         ]
 
     def _note_priority(self, entry: Entry, **more: str) -> None:
+        self._priorities.update([entry])
         line: Data = {"event": PRIORITY_EVENT, "job": entry.job.id, **more}
-        line |= {"partition": entry.partition.name, "priority": self._priorities.priority(entry)}
+        line |= {"partition": entry.partition.name, "priority": entry.priority}
         if self._priorities.settings.multifactor:
             parts = self._priorities.parts(entry)
             line["parts"] = {name: round(part) for name, part in parts.items() if part}

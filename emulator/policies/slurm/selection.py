@@ -4,20 +4,42 @@ from collections.abc import Sequence
 
 from emulator.cluster.shape import Placement, Shape
 from emulator.policies.slurm.capacity import Rooms
-from emulator.policies.slurm.node_sets import NodeSet, members
+from emulator.policies.slurm.node_sets import NodeSet, members, node_set
 
 Offer = tuple[int, int]
 """A node, and how many tasks it has room for."""
 
 
-def select(
-    shape: Shape, rooms: Rooms, among: NodeSet, weights: Sequence[int], *, least_loaded: bool
+class Selector:
+    def __init__(self, weights: Sequence[int]) -> None:
+        self._weights = weights
+        self._by_weight = [
+            node_set(node for node, own in enumerate(weights) if own == weight)
+            for weight in sorted(set(weights))
+        ]
+
+    def select(
+        self, shape: Shape, rooms: Rooms, among: NodeSet, *, least_loaded: bool
+    ) -> Placement:
+        """The job must fit."""
+        tasks, constraints = shape.roles["worker"].requested, shape.constraints
+        least, most = constraints.min_nodes, constraints.max_nodes or tasks
+        usable = rooms.nodes & among
+        if most == 1 and not least_loaded:  # heavier nodes cannot win, so they need no look
+            usable &= next(nodes for nodes in self._by_weight if nodes & usable)
+        nodes = members(usable)
+        offers = list(zip(nodes.tolist(), rooms.tasks[nodes].tolist(), strict=True))
+        return _select(offers, self._weights, tasks, least, most, least_loaded)
+
+
+def _select(
+    offers: list[Offer],
+    weights: Sequence[int],
+    tasks: int,
+    least: int,
+    most: int,
+    least_loaded: bool,
 ) -> Placement:
-    """The job must fit."""
-    nodes = members(rooms.nodes & among)
-    offers = list(zip(nodes.tolist(), rooms.tasks[nodes].tolist(), strict=True))
-    tasks, constraints = shape.roles["worker"].requested, shape.constraints
-    least, most = constraints.min_nodes, constraints.max_nodes or tasks
     if not least_loaded:
         richer = offers
         while len(richer) >= least:

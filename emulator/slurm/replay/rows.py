@@ -132,7 +132,6 @@ class _RowReader:
             run_time = _run_time(start, end, cells)
             start = end - run_time if start is None and end is not None else start
             end = None if start is None else max(end or 0, start + run_time)
-        owner = Owner(*(cells.get(column, "") for column in Owner._fields))
         size = tuple((column, cells[column]) for column in _SIZE_COLUMNS if column in cells)
         if size not in self._sizes:
             note_cut_cells(self._table.log, cells)
@@ -140,6 +139,10 @@ class _RowReader:
         # The line has lost its quotes, so a name of several words would end the flags early.
         if " " in (title := cells.get("jobname", "")):
             command = command.replace(title, "name")
+        flags = flags_of(command, int(part[1]) if part else 0)
+        owner = Owner(*(cells.get(column, "") for column in Owner._fields))
+        if flags.reservation and not owner.reservation:  # sacct does not always keep it
+            owner = owner._replace(reservation=flags.reservation)
         return Row(
             line,
             name,
@@ -148,7 +151,7 @@ class _RowReader:
             state,
             self._owners.setdefault(owner, owner),
             self._sizes.setdefault(size, size),
-            flags_of(command, int(part[1]) if part else 0),
+            flags,
             submit,
             eligible if "eligible" in cells else submit,
             start,

@@ -57,6 +57,7 @@ class Flags(NamedTuple):
     partitions: tuple[str, ...] = ()
     time: str = ""
     constraint: str = ""
+    reservation: str = ""
     dependency: str = ""
     throttle: int | None = None
     begin: str = ""
@@ -82,6 +83,7 @@ def flags_of(line: str, part: int = 0) -> Flags:
         partitions=tuple(filter(None, given.get("partition", "").split(","))),
         time=shared.get("time", ""),
         constraint=given.get("constraint", ""),
+        reservation=given.get("reservation", ""),
         dependency=shared.get("dependency", ""),
         throttle=_whole(given.get("array", "").partition("%")[2]),
         begin=shared.get("begin", ""),

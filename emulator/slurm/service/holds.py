@@ -45,6 +45,7 @@ class SiteHolds(Stateful):
         to_check=Converted("_to_check", deque, list),
         timers="timers",
         released_at="released_at",
+        ready_at="ready_at",
         rebuilt="_service _world",
     )
 
@@ -58,6 +59,8 @@ class SiteHolds(Stateful):
         self._to_check: deque[str] = deque()
         self.timers = 0
         self.released_at: dict[str, float] = {}
+        self.ready_at: dict[str, float] = {}
+        """From when only its array's throttle held a task. It gains age meanwhile."""
 
     def job_submitted(self, job: Job) -> None:
         fate = fate_of(job)
@@ -98,6 +101,7 @@ class SiteHolds(Stateful):
                 del self._let_through[array]
                 self._throttled.pop(array, None)
         self.released_at.pop(job.id, None)
+        self.ready_at.pop(job.id, None)
 
     def release_due(self) -> None:
         world, changed = self._world, dict[str, list[str]]()
@@ -136,6 +140,7 @@ class SiteHolds(Stateful):
             return "Dependency" if met > now else fate["begin_reason"]
         if "throttle" in fate and self._let_through.get(_array_of(job), 0) >= fate["throttle"]:
             self._throttled.setdefault(_array_of(job), deque()).append(job.id)
+            self.ready_at.setdefault(job.id, now)
             return "JobArrayTaskLimit"
         return None
 

@@ -70,6 +70,7 @@ class SiteService(Service):
             return None
         spec = cast(SiteSpec, job.spec)
         released = self._holds.released_at.get(job.id, job.submitted)
+        released = self._holds.ready_at.get(job.id, released)
         if released > job.submitted or "eligible" not in submission:
             submission = {**submission, "eligible": released}
         fields = {SERVICE: submission, "limit": spec.get("estimate")}
