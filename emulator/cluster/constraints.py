@@ -70,7 +70,8 @@ class Constraints(Mapping[str, object]):
         """Whether that level is still as good as required."""
         self.level = self.preferred if self.insists else description.get("required")
         """All its nodes must be in one domain of this level, if there is one."""
-        self.rooms_suffice = not self.level and len(self.partitions) < 2 and self.min_nodes == 1
+        confined = self.level or len(self.partitions) > 1 or self.one_gpu_type
+        self.rooms_suffice = not confined and self.min_nodes == 1
         """Whether it fits as soon as its `max_nodes` roomiest nodes have room for its tasks."""
 
     def __getitem__(self, name: str) -> object:

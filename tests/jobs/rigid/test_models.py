@@ -55,6 +55,19 @@ def test_a_job_waits_for_one_type_and_never_takes_one_with_no_rate():
     assert jcts(run) == {"a": 20, "b": 200, "c": 30}
 
 
+def test_backfill_reserves_room_on_one_type():
+    def job(name, gpus, seconds, gpu_type=""):
+        rate = 0.5 if gpu_type == "slow" else 4
+        fields = {"model": "net", "estimate": seconds, "gpu_types": gpu_type}
+        return rigid(name, 0, gpus, seconds * rate, **fields)
+
+    # Four GPUs are free in all from 10 s, but on one type only from 100 s.
+    jobs = [job("a", 2, 1000, "slow"), job("b", 2, 100, "fast"), job("c", 1, 10, "fast")]
+    jobs += [job("head", 4, 10), job("short", 1, 50, "fast"), job("long", 1, 500, "fast")]
+    ended = jcts(emulate(jobs, {"scheduler.policy": "backfill"}, params=cluster()))
+    assert (ended["short"], ended["head"], ended["long"]) == (50, 110, 610)
+
+
 def test_a_job_that_no_type_could_hold_is_rejected():
     jobs = [
         rigid("wide", 0, 6, 10, model="net"),
