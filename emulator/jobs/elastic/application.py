@@ -84,6 +84,8 @@ class Application:
     """If set, the local batch stays within what was measured at the job's placement."""
     measured_nodes: int | None = None
     """The most nodes on which its step times were measured."""
+    one_gpu_batches: Sequence[int] = ()
+    """The local batches at which one GPU was measured."""
     by_type: dict[str, "Application"] = field(default_factory=dict)
     """Itself on each of the cluster's types of GPU, if they differ."""
     profiled: bool = False
@@ -112,9 +114,9 @@ class Application:
         return self.timing(counts, local_batch).duration(passes) * self.slowdown
 
     def one_gpu_speed(self) -> float:
-        """Samples a second at the largest local batch, which Sia profiles before a job starts."""
-        largest = self.limits_at((1,)).max_local_batch
-        return largest / self.timing((1,), largest).step
+        """The largest local batch over the longest step, which Sia profiles before a job starts."""
+        batches = self.one_gpu_batches or [self.limits.max_local_batch]
+        return max(batches) / max(self.timing((1,), batch).step for batch in batches)
 
     def timing(self, counts: Counts, local_batch: int) -> Timing:
         timing = self._timings.get((counts, local_batch))

@@ -58,6 +58,7 @@ def _read(folder: Path, ending: str, files: tuple[tuple[str, int, int], ...]) ->
         step_times,
         dict(zip(batches, curves, strict=True)),
         measured=step_times,
+        one_gpu_batches=[point[0] for counts, point in placements if counts == (1,)],
         measured_nodes=step_times.most_nodes,
     )
 

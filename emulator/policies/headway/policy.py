@@ -51,10 +51,9 @@ class Headway(Policy):
             self._servers.allocate(view, plan, servers, elastic, log)
             if self.options.between_slots:
                 wake_at = self._servers.next_measurement(view, plan, servers)
-        if elastic:
-            self._elastic.allocate(view, plan, elastic)
+        counters = self._elastic.allocate(view, plan, elastic) if elastic else {}
         decision = plan.decision(wake_at)
-        decision.log = log or None
+        decision.log, decision.counters = log or None, counters or None
         return decision
 
     def snapshot(self) -> Data:

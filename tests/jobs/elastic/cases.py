@@ -49,6 +49,27 @@ def toy_params(policy="fifo"):
     }
 
 
+def typed_params(policy="fifo", folder="profiles"):
+    """Two nodes of slow GPUs and one of fast, on which the toy's steps take a quarter as long."""
+    toy = write_toy(f"{folder}/toy")
+    for name in ("placements", "scalability"):
+        header, *lines = (toy / f"{name}.csv").read_text().splitlines()
+        (toy / f"{name}.csv").replace(toy / f"{name}-slow.csv")
+        rows = (line.rsplit(",", 2) for line in lines)
+        lines = [f"{start},{float(step) / 4},{float(sync) / 4}" for start, step, sync in rows]
+        (toy / f"{name}-fast.csv").write_text("\n".join([header, *lines]))
+    groups = [
+        {"nodes": 2, "gpu": 4, "gpu_type": "slow"},
+        {"nodes": 1, "gpu": 4, "gpu_type": "fast"},
+    ]
+    return {
+        "clock": {"slot": 60},
+        "cluster": {"groups": groups},
+        "workload": {"profiles": str(Path(folder).resolve())},
+        "scheduler": {"policy": policy},
+    }
+
+
 def elastic(name, submit=0, gpus=1, batch=10, application="toy", **fields):
     spec = {"id": name, "kind": "elastic", "submit": submit, "application": application}
     return {**spec, "gpus": gpus, "batch_size": batch, **fields}
