@@ -47,6 +47,8 @@ class JobSpec(TypedDict):
     """The time before which it may not start."""
     after: NotRequired[list[str]]
     """The ids of the jobs that must complete before it may start."""
+    think_time: NotRequired[float]
+    """With this, it may start so long after those jobs have ended, however they did."""
     cancel: NotRequired[float]
     """When its owner gives up on it, if it has not ended by then."""
     limit: NotRequired[float]

@@ -63,6 +63,8 @@ class Display:
                     self._bar.stop()
         for line in closing_lines(outcome.summary):
             say(line)
+        for warning in self._launch.setup.workload.warnings:
+            say(f"  {warning}")
         say(f"Results: {outcome.folder}")
         if outcome.summary["status"] != "finished":
             say(f"Go on with: emulator resume {shlex.quote(str(outcome.folder))}")

@@ -37,6 +37,10 @@ class Workload:
     """The size of the cluster that a trace comes from, if it states one."""
     window: tuple[float, float] | None = None
     """The part of a trace that the seed drew, in seconds into the trace."""
+    trace_format: str = ""
+    """The name of its trace's format, if it has a trace."""
+    warnings: list[str] = field(default_factory=list)
+    """Those of the `notes` that a run repeats beside its figures."""
 
     @classmethod
     def of(

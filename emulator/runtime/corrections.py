@@ -21,6 +21,10 @@ def _holds_jobs(setup: Setup) -> bool:
     return _has(setup, "quotas") or not setup.workload.fields.isdisjoint({"after", "eligible"})
 
 
+def _reads(*formats: str) -> Callable[[Setup], bool]:
+    return lambda setup: setup.workload.trace_format in formats
+
+
 CORRECTIONS = (
     Correction(
         "0.1.0",
@@ -76,6 +80,31 @@ CORRECTIONS = (
         "0.1.0",
         "an elastic job observes the step times of the type of GPU that it runs on",
         lambda setup: "elastic" in setup.workload.kinds and bool(setup.params.cluster.gpu_speeds),
+    ),
+    Correction(
+        "0.1.0",
+        "durations leave out suspended time and clock changes, and a Unix time of 0 is none",
+        _reads("sacct", "sacct-json", "helios", "acme", "philly-json", "mapped"),
+    ),
+    Correction(
+        "0.1.0",
+        "a job spans as many nodes as it really did, however its totals split",
+        _reads("sacct", "sacct-json", "helios", "acme", "philly-json"),
+    ),
+    Correction(
+        "0.1.0",
+        "a job's unlike tasks each take their own share",
+        _reads("alibaba-2020"),
+    ),
+    Correction(
+        "0.1.0",
+        "jobs that cross the ends of the trace are cut to it",
+        _reads("alibaba-2025"),
+    ),
+    Correction(
+        "0.1.0",
+        "SWF's partitions, preceding jobs and think times take effect",
+        _reads("swf"),
     ),
 )
 

@@ -17,6 +17,7 @@ from emulator.slurm.values import gres_gpus, gres_shards
 from emulator.support.errors import InputError, excerpt
 from emulator.support.text import TextFile
 from emulator.support.units import plural
+from emulator.traces.spelling import respelled
 from emulator.traces.table import Row, Table, headers
 
 SINFO = "sinfo -N -h -o '%N|%c|%m|%G'"
@@ -60,6 +61,13 @@ _TABLES = (
     ),
     _Columns(tuple(_PAI_COLUMNS), "machine", "cap_gpu", "cap_cpu", "cap_mem"),
     _Columns(("machineid", "number_of_gpus"), "machineid", "number_of_gpus"),
+    _Columns(
+        ("node_name", "gpu_capacity_num"),
+        "node_name",
+        "gpu_capacity_num",
+        "cpu_num",
+        gpu_type="gpu_model",
+    ),
     *(_Columns((name, amount)) for name in ("name", "nodes") for amount in ("gpu", "cpu")),
 )
 
@@ -156,7 +164,10 @@ def _rows(file: TextFile, notes: list[str]) -> Rows | None:
         if {"date", "total"} <= set(cells):
             return _helios(table, notes)
         for layout in _TABLES:
-            if set(layout.telling) <= set(cells) and "submit" not in cells:
+            names = {*layout.telling, layout.gpu, layout.cpu, layout.mem, layout.gpu_type}
+            if set(layout.telling) <= set(respelled(cells, names)) and "submit" not in cells:
+                table.columns = respelled(cells, names)
+                table.number_columns = (layout.cpu, layout.mem)
                 return (_listed(row, layout) for row in table.rows())
         if len(cells) == len(_PAI_COLUMNS) and re.fullmatch(r"[0-9a-f]{20,}", cells[0]):
             table = Table(file.path, file, delimiter, _PAI_COLUMNS, number - 1)

@@ -15,7 +15,7 @@ from emulator.engine.workload import FRACTIONS, Workload
 from emulator.services.quotas.params import QuotaParams
 from emulator.support.errors import suggest
 from emulator.support.units import plural
-from emulator.traces.rigid import TOTALS, RigidSpec, task_count, total_of
+from emulator.traces.rigid import TOTALS, RigidSpec, gpu_tasks, total_of
 
 _UNITS = {"gpu": "GPUs", "cpu": "cores", "mem": "GiB", "bw": "Gbit/s"}
 _MOST_CAPACITY = 1e9
@@ -56,15 +56,16 @@ def _peak_devices(specs: Iterable[RigidSpec]) -> int:
     ledger, peak = Ledger([Node(0, {"gpu": _MOST_CAPACITY})]), 0
     pool, running = ledger.pools["gpu"], list[tuple[float, int, Shape]]()
     runs = sorted(
-        (_start(spec), n, spec["duration"], gpus, task_count(spec))
+        (_start(spec), n, spec["duration"], gpus, tasks)
         for n, spec in enumerate(specs)
-        if (gpus := spec.get("gpus"))
+        for tasks, gpus in gpu_tasks(spec)
+        if gpus
     )
-    for start, number, duration, gpus, tasks in runs:
+    for number, (start, _, duration, gpus, tasks) in enumerate(runs):
         while running and running[0][0] <= start:
             _, ended, shape = heappop(running)
             ledger.give(str(ended), shape, ((0, "task", shape.roles["task"].requested),))
-        shape = Shape(0, {"task": role({"gpu": gpus / tasks}, tasks, tasks, tasks)}, {}, ["gpu"])
+        shape = Shape(0, {"task": role({"gpu": gpus}, tasks, tasks, tasks)}, {}, ["gpu"])
         ledger.take(str(number), shape, ((0, "task", tasks),))
         heappush(running, (start + duration, number, shape))
         peak = max(peak, (pool.total - pool.spare) // UNIT)

@@ -20,6 +20,10 @@ def _can_grow(job: Job) -> bool:
     return any(role.max > role.requested for role in job.shape.roles.values())
 
 
+def _needs_success(job: Job) -> bool:
+    return "think_time" not in job.spec
+
+
 class Holds(Service):
     """It works below the scheduler, so it binds every policy, attached ones too."""
 
@@ -30,6 +34,7 @@ class Holds(Service):
     """Whether it keeps every job's outcome, which only dependencies need."""
     saved = Saved(
         outcomes="_outcomes",
+        ended_at="_ended_at",
         dependents="_dependents",
         unmet="_unmet",
         doomed="_doomed",
@@ -51,6 +56,7 @@ class Holds(Service):
             self._quotas = Quotas(params.section(QuotaParams), world.ledger)
         self._outcomes: dict[str, bool] = {}
         """Whether each job that has ended was completed."""
+        self._ended_at: dict[str, float] = {}
         self._dependents: dict[str, list[str]] = {}
         self._unmet: dict[str, int] = {}
         """For each job that waits for others, how many of them."""
@@ -74,7 +80,9 @@ class Holds(Service):
         parents = job.spec.get("after", ())
         if reason := self._quotas and self._quotas.rejection_reason(job):
             self._doomed.append([job.id, reason])
-        elif lost := [name for name in parents if self._outcomes.get(name) is False]:
+        elif (lost := [n for n in parents if self._outcomes.get(n) is False]) and _needs_success(
+            job
+        ):
             self._doom(job.id, lost[0])
         elif pending := [name for name in parents if name not in self._outcomes]:
             self.world.hold_back(job, self, f"it comes after {' and '.join(pending)}")
@@ -92,7 +100,10 @@ class Holds(Service):
         self._doomed.append([name, f"it comes after {parent}, which did not complete"])
 
     def _await_time(self, job: Job) -> None:
-        if (eligible := job.spec.get("eligible", 0)) > self.world.now:
+        eligible = job.spec.get("eligible", 0)
+        if (pause := job.spec.get("think_time")) and (parents := job.spec.get("after")):
+            eligible = max(eligible, *(self._ended_at.get(name, 0) + pause for name in parents))
+        if eligible > self.world.now:
             self.world.hold_back(job, self, f"it is not eligible until {eligible:g} s")
             self._timed += 1
             self.world.call_at(eligible, self, job.id, late=True)
@@ -124,6 +135,7 @@ class Holds(Service):
             self._unmet.pop(job.id, None)
             if self.remembers:
                 self._outcomes[job.id] = status == COMPLETED
+                self._ended_at[job.id] = self.world.now
             for name in self._dependents.pop(job.id, ()):
                 self._parent_ended(name, job.id, status == COMPLETED)
         until = self.world.now if released is None else released
@@ -143,7 +155,7 @@ class Holds(Service):
     def _parent_ended(self, name: str, parent: str, completed: bool) -> None:
         if (unmet := self._unmet.pop(name, None)) is None:
             return
-        if not completed:
+        if not completed and _needs_success(self.world.jobs[name]):
             self._doom(name, parent)
         elif unmet > 1:
             self._unmet[name] = unmet - 1

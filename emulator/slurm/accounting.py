@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from emulator.cluster.nodes import Node
 from emulator.cluster.shape import Placement, Shape
-from emulator.slurm.demand import MIB_PER_GIB
 from emulator.slurm.site import Association, Partition, Qos, Site, Tres
 from emulator.slurm.submission import Submission
+from emulator.traces.demand import MIB_PER_GIB
 
 GPU = "gres/gpu"
 _LN_2 = 0.693

@@ -1,6 +1,7 @@
 """Turning `sacct` records into jobs."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from operator import itemgetter
 from typing import Any
@@ -102,7 +103,7 @@ class JobReader:
                 owner = _remember(owners, key, _owner(*map(str.strip, key)))
             labels, reason = owner
             if reason or cells[start_at] == "None":
-                log.drop(reason or reasons.NEVER_STARTED, line)
+                self._drop(reason or reasons.NEVER_STARTED, line, cells)
                 continue
             try:
                 try:
@@ -126,7 +127,7 @@ class JobReader:
                 if (request := requests.get(key := get_request(cells))) is None:
                     request = _remember(requests, key, self._request(key))
             except Drop as drop:
-                log.drop(drop.args[0], line)
+                self._drop(drop.args[0], line, cells)
                 continue
             if eligible is not None:
                 eligible = eligible if start is None else min(eligible, start)
@@ -143,6 +144,17 @@ class JobReader:
                 log.check_size(line)
         log.rows += rows
         log.steps += steps
+
+    def _drop(self, reason: str, line: int, cells: list[str]) -> None:
+        self._log.drop(reason, line)
+        if reason == reasons.STILL_RUNNING:
+            with suppress(Drop):
+                text = cells[self._index.get("start", -1)].strip()
+                start = read_moment(self._table, line, "start", text)
+                elapsed = values.run_time(None, *map(str.strip, self._lengths(cells)))
+                key = tuple(cells[self._index[name]] for name in self._request_columns)
+                if start or elapsed:
+                    self._log.lose(reason, self._request(key), start or 0.0, elapsed)
 
     def _is_step(self, cells: list[str]) -> bool:
         return is_step(dict(zip(self._table.columns, cells, strict=False)))
@@ -172,6 +184,8 @@ class JobReader:
             raise Drop(reasons.STILL_RUNNING)
         if submit is None:
             raise Drop(reasons.NO_SUBMIT)
+        if end is not None:
+            end = self._table.dates.following(end, start)
         timed = start is not None and end is not None
         # The end is before the start when the clocks went back meanwhile.
         span = end - start if start is not None and end is not None and end >= start else None

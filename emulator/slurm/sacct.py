@@ -9,6 +9,7 @@ from emulator.support.text import TextFile
 from emulator.traces.layout import find_column
 from emulator.traces.log import JobLog
 from emulator.traces.params import TraceParams
+from emulator.traces.spelling import respelled
 from emulator.traces.table import (
     DELIMITERS,
     FileFormat,
@@ -44,8 +45,7 @@ def _joined(columns: list[str], settings: TraceParams) -> list[str]:
     """With `Alloc Tres` as `AllocTRES`, unless the user maps the columns of some other table."""
     if set(settings.columns) - {"tenant"}:
         return columns
-    known = _OWN_NAMES | {"submitline"}
-    return [joined if (joined := name.replace("_", "")) in known else name for name in columns]
+    return respelled(columns, _OWN_NAMES | {"submitline"})
 
 
 def _table(file: TextFile, settings: TraceParams) -> Table | None:
@@ -77,6 +77,8 @@ def read(file: TextFile, params: Params) -> JobLog | None:
     nodes = ListedNodes(params.cluster, table.log)
     JobReader(table, tenant, nodes).read(records)
     nodes.note_untracked_gpus()
+    if {"elapsed", "elapsedraw"}.isdisjoint(table.columns):
+        table.log.local_dates = table.dates.zoneless
     return table.log
 
 

@@ -1,6 +1,7 @@
 """The output of `sacct --json`, in the shapes that Slurm 21.08 to 24.11 give it."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from emulator.config.schema import Params
@@ -111,6 +112,10 @@ def _add(log: JobLog, nodes: ListedNodes, line: int, job: Any) -> None:
         _number(job, "time", key) for key in ("submission", "eligible", "start", "end", "limit")
     )
     state, reason = values.state(_state(job))
+    if start and (reason == reasons.STILL_RUNNING or end is None):
+        with suppress(ValueError):
+            request, elapsed = nodes.request(_request_cells(job)), _number(job, "time", "elapsed")
+            log.lose(reasons.STILL_RUNNING, request, start, elapsed)
     if reason or start is None or end is None:
         return log.drop(reason or (reasons.STILL_RUNNING if start else reasons.NEVER_STARTED), line)
     if submit is None:

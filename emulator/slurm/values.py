@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from emulator.traces.layout import MOST_TASKS
 from emulator.traces.log import NEVER_STARTED, STILL_RUNNING, Request, rigid_request
+from emulator.traces.rigid import MOST_TASKS
 from emulator.traces.times import NO_TIME, Dates, clock_length
 
 EXPORT = (
@@ -112,6 +112,7 @@ def request(cells: Mapping[str, str]) -> Request:
         mem=memory(tres.get("mem", ""), cpus, nodes)
         or memory(cells.get("reqmem", "").lower(), cpus, nodes),
         max_nodes=int(nodes),
+        recorded_nodes=int(nodes),
         gpu_types="|".join(sorted(filter(None, types))),
     )
 

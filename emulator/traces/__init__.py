@@ -7,6 +7,7 @@ def register(registry: Registry) -> None:
     registry.tables.add("trace", f"{__name__}.params:TraceParams")
     registry.formats.add("alibaba-2023", f"{__name__}.formats.alibaba:PODS_2023")
     registry.formats.add("alibaba-2025", f"{__name__}.formats.alibaba:INSTANCES_2025")
+    registry.formats.add("alibaba-2026", f"{__name__}.formats.alibaba:SPOT_2026")
     registry.formats.add("batsim", f"{__name__}.formats.batsim:BATSIM")
     registry.formats.add("helios", f"{__name__}.formats.helios:HELIOS")
     registry.formats.add("acme", f"{__name__}.formats.helios:ACME")

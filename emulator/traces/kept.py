@@ -8,6 +8,7 @@ from emulator.support.errors import excerpt, suggest
 from emulator.support.text import TextFile
 from emulator.traces.log import LABELS, LINE, JobLog
 from emulator.traces.params import TraceParams
+from emulator.traces.spelling import respelled
 from emulator.traces.table import DELIMITERS, Table, column_name, headers, named_table
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d{1,2})?")
@@ -26,7 +27,7 @@ def attach_kept(log: JobLog, params: Params) -> None:
     lines = [entry[LINE] for entry in log.entries]
     if not all(line in rows for line in lines):
         raise params.error("trace.keep", f"{log.format} files have no row for each job")
-    columns = [_values(table, name, rows, lines) for name in settings.keep]
+    columns = [_values(table, name, rows, lines, log.decimal_comma) for name in settings.keep]
     for index, (entry, *values) in enumerate(zip(log.entries, *columns, strict=True)):
         labels = entry[LABELS].copy()
         labels["kept"] = dict(zip(settings.keep, values, strict=True))
@@ -40,8 +41,12 @@ def _table(file: TextFile, params: Params) -> Table:
         table = named_table(file, settings)
     else:
         lines = list(headers(file)) or list(headers(file, DELIMITERS + " ")) or [(0, ",", [])]
-        best = max(lines, key=lambda line: (len(wanted.intersection(line[2])), len(line[2])))
+        best = max(
+            lines,
+            key=lambda line: (len(wanted.intersection(respelled(line[2], wanted))), len(line[2])),
+        )
         table = Table(file.path, file, best[1], best[2], best[0], settings)
+    table.columns[:] = respelled(table.columns, wanted)
     for name in settings.keep:
         if column_name(name) not in table.columns:
             hint = suggest(column_name(name), table.columns)
@@ -50,12 +55,13 @@ def _table(file: TextFile, params: Params) -> Table:
 
 
 def _values(
-    table: Table, name: str, rows: dict[int, list[str]], lines: list[int]
+    table: Table, name: str, rows: dict[int, list[str]], lines: list[int], decimal_comma: bool
 ) -> list[str | float | None]:
     """Numbers if the whole column holds numbers, or else text. An empty cell is None."""
     index = table.columns.index(column_name(name))
     cells = ["".join(rows[line][index : index + 1]).strip() for line in lines]
-    numerals = [cell.replace(",", ".") for cell in cells] if table.decimal_comma else cells
+    decimal_comma = decimal_comma or column_name(name) in table.comma_columns
+    numerals = [cell.replace(",", ".") for cell in cells] if decimal_comma else cells
     if not are_numbers(numerals):
         return [cell or None for cell in cells]
     whole = all(text.removeprefix("-").isdecimal() for text in numerals if text)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Final, TypedDict, cast
+from typing import Any, Final, NamedTuple, TypedDict, cast
 
 from emulator.protocol import JobSpec
 from emulator.support.errors import InputError
@@ -39,6 +39,7 @@ class Labels(TypedDict, total=False):
     tenant: str
     user: str
     partition: str
+    queue: str
     state: str
     after: Any
     """The cell's text, until `dependencies.link` makes it a list of ids."""
@@ -46,6 +47,7 @@ class Labels(TypedDict, total=False):
     """On the clock of the file, until `specs` moves it."""
     limit: float
     deadline: float
+    think_time: float
     kept: dict[str, str | float | None]
 
 
@@ -73,6 +75,16 @@ OPTIONAL = {
 NOTHING: Labels = {}
 
 
+class LostJob(NamedTuple):
+    """A dropped row whose job did run."""
+
+    reason: str
+    request: Request
+    start: float
+    duration: float | None
+    """None if it had not ended when the trace did."""
+
+
 class JobLog:
     """Each row is a job, a step of one, or dropped for a reason."""
 
@@ -85,6 +97,7 @@ class JobLog:
         self.steps = 0
         self.dropped: Counter[str] = Counter()
         self.dropped_lines: dict[str, list[int]] = {}
+        self.lost: list[LostJob] = []
         self.linked = False
         """Whether some job comes `after` others."""
         self.dropped_ids: set[str] = set()
@@ -93,10 +106,15 @@ class JobLog:
         self.ids_are_distinct = False
         """Set by a reader that knows it, which spares the search for repeats."""
         self.notes: list[str] = []
+        self.warnings: list[str] = []
+        """Those of the notes that put a run's figures in doubt."""
         self.format = ""
         self.time_unit = "s"
         self.dated = False
         """Whether times count from 1970."""
+        self.local_dates = False
+        """Whether durations are differences of dates that have no zone."""
+        self.decimal_comma = False
         self.epoch: float | None = None
         """The date of time 0 in a file that counts from a date of its own."""
         self.capacity: dict[str, float] = {}
@@ -159,6 +177,14 @@ class JobLog:
         if (note := f"{self.path.name}: {text}") not in self.notes:
             self.notes.append(note)
 
+    def warn(self, text: str) -> None:
+        self.note(text)
+        self.warnings.append(f"{self.path.name}: {text}")
+
+    def lose(self, reason: str, request: Request, start: float, duration: float | None) -> None:
+        """Count the work of a row that has been dropped."""
+        self.lost.append(LostJob(reason, request, start, duration))
+
     def reasons(self) -> list[str]:
         """Each reason for dropping rows in words, the commonest first."""
         return [
@@ -193,6 +219,8 @@ def first_lines(lines: list[int], count: int) -> str:
 def rigid_request(gpus: float = 0, cpus: float = 0, **more: Any) -> Request:
     """What a rigid job asks for, without the amounts that are 0 or unknown."""
     given = {"gpus": gpus, "cpus": cpus, **more}
+    if given.get("recorded_nodes") == 1:
+        del given["recorded_nodes"]
     return cast(Request, {"kind": "rigid", **{k: value for k, value in given.items() if value}})
 
 

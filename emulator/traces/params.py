@@ -14,9 +14,15 @@ NETWORK_FIELDS = ("communication", "required", "preferred")
 REQUEST_FIELDS = (
     *("gpus", "cpus", "mem", "bw", "tasks", "max_nodes", "gpu_types", "exclusive"),
     *("min_nodes", "tasks_per_node", "node_gpus", "node_cpus", "node_mem", "features", "model"),
+    *("roles", "recorded_nodes"),
     *NETWORK_FIELDS,
 )
 LABEL_FIELDS = ("tenant", "user", "partition", "state")
+TEXT_FIELDS = frozenset(
+    {"id", "kind", "after", "gpu_types", "features", "model", "roles", *LABEL_FIELDS}
+)
+MAPPED_FIELDS = ("workers", "suspended")
+"""A table has these only through `trace.columns`."""
 FIELDS = (
     "id",
     *TIME_FIELDS,
@@ -28,13 +34,15 @@ FIELDS = (
     "limit",
     "deadline",
     "due",
+    "think_time",
+    *MAPPED_FIELDS,
 )
 """What a column can be mapped to."""
 LATER_FIELDS = (
     *("cancel", "limit", "min_nodes", "features", "model"),
     *("tasks_per_node", "node_gpus", "node_cpus", "node_mem"),
     *NETWORK_FIELDS,
-    *("deadline", "due"),
+    *("deadline", "due", "think_time", "roles", "recorded_nodes"),
 )
 """Version 0.1 ignored columns of these names, so a file may use them for something else. A note
 names each that takes effect, and a mapped table has them only through `trace.columns`."""
@@ -101,7 +109,7 @@ class TraceParams(Section):
     tasks: FilePath | None = setting(
         None, "Alibaba PAI's task table; left out, the one beside the job table"
     )
-    tenant: Literal["user", "partition"] | None = setting(
+    tenant: Literal["user", "partition", "queue"] | None = setting(
         None, "Take this as a job's tenant, in place of the format's own"
     )
     ignore: Annotated[list[str], BeforeValidator(_names)] = setting(

@@ -1,5 +1,6 @@
 """Telling a trace's format by its content, and reading it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -19,7 +20,8 @@ from emulator.traces.json_stream import JsonStream, json_start
 from emulator.traces.layout import Layout
 from emulator.traces.log import JobLog, labelled, rigid_request
 from emulator.traces.outside import why_not_a_spec
-from emulator.traces.params import FIELDS, LABEL_FIELDS, LATER_FIELDS, TraceParams
+from emulator.traces.params import FIELDS, LABEL_FIELDS, LATER_FIELDS, MAPPED_FIELDS, TraceParams
+from emulator.traces.spelling import letters, respelled
 from emulator.traces.table import (
     DELIMITERS,
     FileFormat,
@@ -36,6 +38,16 @@ _MAPPING = (
     "for any other table, say which column holds what with trace.columns (--columns), as in"
     " submit=arrival,duration=run_time,gpus=3, and give trace.time_unit (--time-unit)"
 )
+_UNMAPPED = {
+    "workers": (
+        re.compile(
+            r"(?:num|n)(?:workers|replicas|inst(?:ances)?)|(?:worker|replica|inst)(?:num|count)|workers|replicas"
+        ),
+        "if GPUs, cores and memory are given for each of them",
+    ),
+    "suspended": (re.compile(r".*suspend.*"), "to take that time off the durations"),
+}
+"""For a field, the columns that look like it, and when to map them."""
 
 
 class UnknownFormat(InputError):
@@ -54,7 +66,8 @@ def read_log(path: Path, params: Params) -> JobLog:
     else:
         candidates = headers(file, DELIMITERS + " ")
     for number, delimiter, columns in candidates:
-        matching = [each for each in tables if each.columns.issubset(columns)]
+        spelled = set(map(letters, columns))
+        matching = [each for each in tables if spelled.issuperset(map(letters, each.columns))]
         # Words in a title are no header.
         if matching and (delimiter != " " or not any("," in line for line in file.head[number:])):
             found = max(matching, key=lambda each: len(each.columns))
@@ -112,6 +125,7 @@ def _read_table(found: TableFormat, table: Table, params: Params) -> JobLog:
     for column, count in Counter(table.columns).items():
         if column and count > 1:
             raise table.error(f"column {column} appears twice")
+    table.columns[:], table.number_columns = respelled(table.columns, found.columns), found.columns
     log, read = table.log, found.read(table, params)
     log.format = found.name
     if not isinstance(read, JobLog):
@@ -170,11 +184,11 @@ def _read_mapped(file: TextFile, params: Params) -> JobLog:
     if not fields & {"gpus", "cpus"}:
         raise params.error("trace.columns", "should name gpus or cpus")
     # A column that is named as a field needs no mapping, unless it is mapped to another.
-    taken = {column_name(column) for column in settings.columns.values()}
+    taken = set(map(letters, (*settings.columns.values(), *LATER_FIELDS, *MAPPED_FIELDS)))
     if {"start", "end"} <= set(settings.columns):
         taken.add("duration")
     layout = Layout(
-        {name: name for name in FIELDS if name not in taken and name not in LATER_FIELDS},
+        {name: name for name in FIELDS if letters(name) not in taken},
         time_unit=None,
     )
     log = _read_table(layout.format("mapped"), table, params)
@@ -182,18 +196,32 @@ def _read_mapped(file: TextFile, params: Params) -> JobLog:
     column = column_name(settings.columns.get("duration", ""))
     if (suffix := column.rpartition("_")[2]) in UNITS and unit not in (suffix, None):
         log.note(f"{column} is read in {unit}, against its name; see trace.duration_unit")
+    _note_unmapped(table)
     return log
+
+
+def _note_unmapped(table: Table) -> None:
+    mapped = table.settings.columns
+    moot = {*mapped, *(["workers"] if "tasks" in mapped else [])}
+    if "end" not in {*mapped, *table.columns} or "duration" in mapped:
+        moot.add("suspended")
+    for field, (pattern, when) in _UNMAPPED.items():
+        alike = [column for column in table.columns if pattern.fullmatch(letters(column))]
+        if alike and field not in moot:
+            table.log.note(f"{alike[0]} is ignored; map {field}={alike[0]} {when}")
 
 
 def _mapped_table(file: TextFile, settings: TraceParams) -> Table:
     """The header is the line that has most of the mapped names. Numbers need no header."""
-    names = {column_name(given) for given in settings.columns.values() if not given.isdecimal()}
+    names = {letters(given) for given in settings.columns.values() if not given.isdecimal()}
     lines = [found for found in headers(file, DELIMITERS + " ") if any(found[2])]
     if not lines:
         raise InputError(f"{file.path}: line 1: no columns are to be seen")
     if names:
-        number, delimiter, columns = max(lines, key=lambda found: len(names & set(found[2])))
-        if names.isdisjoint(columns):
+        number, delimiter, columns = max(
+            lines, key=lambda found: len(names.intersection(map(letters, found[2])))
+        )
+        if names.isdisjoint(map(letters, columns)):
             number, delimiter, columns = _widest(lines)
         return Table(file.path, file, delimiter, columns, number, settings)
     number, delimiter, cells = _widest(lines)

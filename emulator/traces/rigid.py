@@ -1,15 +1,20 @@
 """What a rigid job asks for, which most trace formats and the rigid kind agree on."""
 
 import math
-from typing import NotRequired, TypedDict, cast
+import re
+from collections.abc import Iterable
+from typing import NamedTuple, NotRequired, TypedDict, cast
 
 from emulator.protocol import JobSpec
 from emulator.support.units import plural
 
+MOST_TASKS = 10**7
 TOTALS = {"gpu": "gpus", "cpu": "cpus", "mem": "mem", "bw": "bw"}
 """For each resource, the field that has the job's total of it."""
 PER_NODE = {"gpu": "node_gpus", "cpu": "node_cpus", "mem": "node_mem"}
 _BY_NODE = frozenset({*PER_NODE.values(), "min_nodes"})
+_ROLE = re.compile(r"\s*([1-9]\d{0,7})" + r":(\d{1,9}(?:\.\d+)?(?:e-\d+)?)" * 3 + r"\s*")
+_NOT_WITH_ROLES = (*_BY_NODE, "tasks_per_node")
 
 
 class RigidRequest(TypedDict, total=False):
@@ -35,6 +40,10 @@ class RigidRequest(TypedDict, total=False):
     """What it takes on each of its nodes, however many tasks it has there."""
     node_cpus: float
     node_mem: float
+    roles: str
+    """For unlike tasks, `COUNT:GPUS:CPUS:MEM` of each sort, joined by `|`. They make the totals."""
+    recorded_nodes: int
+    """On how many it really ran. Reading a trace for a cluster turns this into the above."""
     features: str
     """What its nodes must have, as in `ib&avx512|nvlink`."""
     partitions: str
@@ -60,6 +69,36 @@ class RigidSpec(JobSpec, RigidRequest):
     """When it really started, on the same clock as `submit`."""
 
 
+class TaskSort(NamedTuple):
+    """Like tasks, and what each of them takes."""
+
+    tasks: int
+    gpu: float
+    cpu: float
+    mem: float
+
+
+def read_roles(text: str) -> list[TaskSort]:
+    sorts = []
+    for part in text.split("|"):
+        if not (match := _ROLE.fullmatch(part)):
+            raise ValueError("should be COUNT:GPUS:CPUS:MEM for each sort of task, joined by |")
+        sorts.append(TaskSort(int(match[1]), *map(float, match.groups()[1:])))
+    return sorts
+
+
+def roles_text(sorts: Iterable[TaskSort]) -> str:
+    return "|".join(":".join(f"{number:.15g}" for number in sort) for sort in sorts)
+
+
+def gpu_tasks(request: RigidRequest) -> list[tuple[int, float]]:
+    """For each sort of task, how many there are and the GPUs of one."""
+    if "roles" in request:
+        return [(sort.tasks, sort.gpu) for sort in read_roles(request["roles"])]
+    tasks = task_count(request)
+    return [(tasks, request.get("gpus", 0) / tasks)]
+
+
 def total_of(request: RigidRequest, resource: str) -> float:
     return cast(float, request.get(TOTALS[resource], 0))
 
@@ -79,6 +118,8 @@ def left_to_tasks(request: RigidRequest, resource: str) -> float:
 def task_count(request: RigidRequest) -> int:
     if tasks := request.get("tasks"):
         return tasks
+    if "roles" in request:
+        return sum(sort.tasks for sort in read_roles(request["roles"]))
     if _BY_NODE.isdisjoint(request):
         return math.ceil(request.get("gpus") or request.get("cpus") or 1)
     divisible = left_to_tasks(request, "gpu") or left_to_tasks(request, "cpu")
@@ -87,6 +128,8 @@ def task_count(request: RigidRequest) -> int:
 
 def why_impossible(request: RigidRequest) -> str | None:
     """How a request contradicts itself, if it does."""
+    if "roles" in request:
+        return _why_not_roles(request)
     if _BY_NODE.isdisjoint(request):
         return None
     least = request.get("min_nodes", 1)
@@ -98,4 +141,19 @@ def why_impossible(request: RigidRequest) -> str | None:
     for resource, each in node_demand(request).items():
         if each * least > total_of(request, resource) + 1e-6:
             return f"{PER_NODE[resource]} on {plural(least, 'node')} is above {TOTALS[resource]}"
+    return None
+
+
+def _why_not_roles(request: RigidRequest) -> str | None:
+    if others := sorted(request.keys() & _NOT_WITH_ROLES):
+        return f"roles cannot be combined with {others[0]}"
+    sorts = read_roles(request["roles"])
+    sums = {"tasks": float(sum(sort.tasks for sort in sorts))}
+    sums |= {TOTALS[r]: sum(sort.tasks * getattr(sort, r) for sort in sorts) for r in PER_NODE}
+    if sums["tasks"] > MOST_TASKS:
+        return "roles has too many tasks"
+    for field, total in sums.items():
+        given = cast(float, request.get(field, 0 if field == "gpus" else total))
+        if not math.isclose(given, total, rel_tol=1e-6):
+            return f"{field} is {given:g}, but roles adds up to {total:g}"
     return None

@@ -10,6 +10,7 @@ from emulator.protocol import Fields
 from emulator.support.errors import excerpt, suggest
 from emulator.support.units import duration, parse_duration
 from emulator.traces.log import ID, LABELS, LINE, OPTIONAL, REQUEST, SUBMIT, Entry, JobLog
+from emulator.traces.lost_work import warn_of_earlier, warn_of_filtered
 from emulator.traces.params import LABEL_FIELDS, TraceParams
 from emulator.traces.times import Dates
 from emulator.traces.windows import window_start
@@ -18,7 +19,7 @@ _CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _POSITIONS = {name: index for index, name in OPTIONAL.items()} | {"id": ID}
 _NUMBERS = ("gpus", "cpus", "mem", "bw", "max_nodes", "duration", "estimate", "priority")
-_TEXTS = ("id", "kind", "gpu_types", *LABEL_FIELDS)
+_TEXTS = ("id", "kind", "gpu_types", "queue", *LABEL_FIELDS)
 
 
 def select(log: JobLog, origin: float, params: Params) -> float:
@@ -27,20 +28,28 @@ def select(log: JobLog, origin: float, params: Params) -> float:
     start, end = (_bound(key, log, origin, params) for key in ("start", "end"))
     if start is not None and end is not None and end <= start:
         raise params.error("trace.end", "should be after trace.start")
+    earlier: list[Entry] = []
     if start is not None:
-        _keep(log, "submitted before trace.start", lambda entry: entry[SUBMIT] >= start)
+        earlier = _keep(log, "submitted before trace.start", lambda entry: entry[SUBMIT] >= start)
     if end is not None:
         _keep(log, "submitted from trace.end on", lambda entry: entry[SUBMIT] < end)
+    failing: list[Entry] = []
     for condition in settings.where:
-        _keep(log, f"fails {condition}", _test(condition, log, params))
+        test = _test(condition, log, params)
+        failing += _keep(log, f"fails {condition}", test)
+        earlier = list(filter(test, earlier))
+    warn_of_filtered(log, failing)
     begin = origin if start is None else max(origin, start)
     if settings.window and log.entries:
         begin = _draw_window(log, settings.window, params)
         log.window = (begin - origin, begin - origin + settings.window)
+        earlier += (entry for entry in log.before_window if entry[SUBMIT] < begin)
     if settings.first:
         for entry in log.entries[settings.first :]:
             log.drop("beyond trace.first", entry[LINE])
         del log.entries[settings.first :]
+    if earlier:
+        warn_of_earlier(log, earlier, begin)
     return begin
 
 
@@ -60,14 +69,17 @@ def _draw_window(log: JobLog, length: float, params: Params) -> float:
     return start
 
 
-def _keep(log: JobLog, reason: str, wanted: Callable[[Entry], bool]) -> None:
-    kept = []
+def _keep(log: JobLog, reason: str, wanted: Callable[[Entry], bool]) -> list[Entry]:
+    """Returns the others."""
+    kept, others = [], []
     for entry in log.entries:
         if wanted(entry):
             kept.append(entry)
         else:
             log.drop(reason, entry[LINE])
+            others.append(entry)
     log.entries = kept
+    return others
 
 
 def _bound(key: str, log: JobLog, origin: float, params: Params) -> float | None:

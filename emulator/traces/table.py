@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice
@@ -17,17 +17,17 @@ from emulator.protocol import JobSpec
 from emulator.support.errors import InputError, excerpt
 from emulator.support.escaping import unescaped
 from emulator.support.text import TextFile
+from emulator.traces.decimal_marks import GROUPED, Cells, comma_columns, doubtful_point
 from emulator.traces.log import HEADER, TOO_WIDE, JobLog
 from emulator.traces.params import TraceParams
+from emulator.traces.spelling import column_name as column_name
+from emulator.traces.spelling import letters
 from emulator.traces.times import AmbiguousDate, Dates, looks_like_date, tidy
 
 DELIMITERS = ",;\t|"
 LARGEST = 1e15
 ESCAPED = "text_escaped"
 """The column that marks the rows in which `'` was put before text that looks like a formula."""
-_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d[\d.]*,(?:\d{1,2}|\d{4,}))(?:[eE][-+]?\d+)?")
-_DECIMAL_POINT = re.compile(r"-?\d*\.\d+")
-_GROUPED = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
 _THOUSANDS = re.compile(
     r"-?[1-9]\d{0,2}(?P<mark>[,.' \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?"
 )
@@ -40,10 +40,6 @@ class BadRow(InputError):
     def __init__(self, message: object, reason: str = "") -> None:
         super().__init__(str(message))
         self.reason = reason
-
-
-def column_name(cell: str) -> str:
-    return "_".join(cell.lstrip("#\ufeff").lower().split())
 
 
 def name_set(names: str) -> frozenset[str]:
@@ -84,6 +80,8 @@ class Table:
         self.settings = settings or TraceParams.model_construct()
         """The `[trace]` table of the params."""
         self.topology: TopologyParams | None = None
+        self.number_columns: Collection[str] | None = None
+        """Those that speak for the whole file's decimal mark; None for all."""
         self.log = JobLog(path)
         self.notes = self.log.notes
         """What the user will be told about the file. A reader may append to it."""
@@ -154,9 +152,8 @@ class Table:
                 yield self.row(line, cells)
 
     def is_header(self, cells: list[str]) -> bool:
-        return column_name(cells[0]) == self.columns[0] and all(
-            column_name(cell) == column for cell, column in zip(cells, self.columns, strict=False)
-        )
+        pairs = zip(cells, self.columns, strict=False)
+        return all(letters(cell) == letters(column) for cell, column in pairs)
 
     def drop(self, row: "Row", reason: str) -> None:
         """Leave out the row that `rows` gave last. The user is told how many had each reason."""
@@ -165,28 +162,33 @@ class Table:
 
     @cached_property
     def decimal_comma(self) -> bool:
-        """Whether some number shows beyond doubt that this file's decimal mark is a comma."""
-        if self.delimiter == ",":
-            return False
-        if any(map(_DECIMAL_COMMA.fullmatch, self._cells_with(","))):
+        """Whether one of `number_columns` shows beyond doubt that the decimal mark is a comma."""
+        if any(map(self._holds_numbers, self.comma_columns)):
             return True
         if self.delimiter == ";":  # where spreadsheets save this way, a point may mark thousands
-            self._note_doubtful_points()
+            texts = (text for column, text in self._cells_with(".") if self._holds_numbers(column))
+            if doubtful := doubtful_point(texts):
+                self.log.note(
+                    f"the point in {doubtful} is read as a decimal mark, not as thousands"
+                )
         return False
 
-    def _cells_with(self, mark: str) -> Iterator[str]:
-        rows = (line.split(self.delimiter) for line in self.lines() if mark in line)
-        return (cell.strip('" \n') for cells in rows for cell in cells if mark in cell)
+    @cached_property
+    def comma_columns(self) -> set[str]:
+        return set() if self.delimiter == "," else comma_columns(self._cells_with(","))
 
-    def _note_doubtful_points(self) -> None:
-        doubtful = ""
-        for text in self._cells_with("."):
-            if _GROUPED.fullmatch(text):
-                doubtful = doubtful or text
-            elif _DECIMAL_POINT.fullmatch(text):
-                return
-        if doubtful:
-            self.log.note(f"the point in {doubtful} is read as a decimal mark, not as thousands")
+    def _holds_numbers(self, column: str) -> bool:
+        return self.number_columns is None or column in self.number_columns
+
+    def _cells_with(self, mark: str) -> Cells:
+        delimiter = self.delimiter
+        for line in self.lines():
+            if mark in line:
+                plain = '"' not in line and delimiter != " "
+                cells = line.split(delimiter) if plain else split_line(line, delimiter)
+                for column, cell in zip(self.columns, cells, strict=False):
+                    if mark in cell:
+                        yield column, cell.strip()
 
 
 def named_table(file: TextFile, settings: TraceParams) -> Table:
@@ -235,8 +237,9 @@ class Row:
 
     def number(self, column: str, *, signed: bool = False, largest: float = LARGEST) -> float:
         """The cell as a finite number, which may be negative only if `signed`."""
-        text, comma = self.required(column), self.table.decimal_comma
-        if _GROUPED.fullmatch(text) and ("," in text) != comma:
+        text = self.required(column)
+        comma = self.table.decimal_comma or column in self.table.comma_columns
+        if GROUPED.fullmatch(text) and ("," in text) != comma:
             raise self.error(f"{column} {excerpt(text)} is ambiguous; drop any thousands separator")
         try:
             value = float(text.replace(",", ".") if comma else text)

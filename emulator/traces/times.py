@@ -8,6 +8,10 @@ from emulator.support.units import UNITS
 from emulator.traces.params import TraceParams
 
 EPOCH = datetime(1970, 1, 1)
+DAY = 86400
+YEAR = 365 * DAY
+UNIX_TIMES = 10 * YEAR
+"""A trace whose first job comes later than this counts from 1970."""
 NO_TIME = frozenset(("", "none", "unknown", "null", "n/a", "na", "nat", "-"))
 """What a cell holds, in lower case, for something that has not happened."""
 
@@ -60,6 +64,8 @@ class Dates:
             self._zone = ZoneInfo(settings.time_zone)
         self.plain = settings.time_zone is None
         """Whether an ISO date with no zone needs no more than `EPOCH` taken from it."""
+        self.zoneless = self.plain
+        """Whether neither the params nor any date so far has named a zone."""
 
     def read(self, text: str) -> float:
         try:
@@ -68,7 +74,15 @@ class Dates:
             moment = datetime.fromisoformat(text)
         except ValueError:
             moment = self._spelled(text.strip().upper())
+        if moment.tzinfo:
+            self.zoneless = False
         return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).timestamp()
+
+    def following(self, time: float, earlier: float | None) -> float:
+        """In the hour that comes twice when clocks go back, the reading that is not `earlier`."""
+        if earlier is None or not 0 < earlier - time < DAY or not 0 < time < 1000 * YEAR:
+            return time
+        return datetime.fromtimestamp(time, self._zone).replace(fold=1).timestamp()
 
     def _spelled(self, text: str) -> datetime:
         from emulator.traces.spelled_dates import UNREADABLE, full_year, named_date, time_of_day

@@ -16,26 +16,27 @@ from emulator.support.data import Data
 from emulator.support.errors import InputError
 from emulator.support.units import duration, plural
 from emulator.traces import dependencies
+from emulator.traces.doubts import doubt_clock_changes, doubt_unit, drop_unset_times
+from emulator.traces.fitting import Fitter
 from emulator.traces.kept import attach_kept
 from emulator.traces.log import (
-    DURATION,
     LABELS,
     OPTIONAL,
     REQUEST,
     START,
     SUBMIT,
     JobLog,
+    Request,
     specs,
 )
+from emulator.traces.lost_work import warn_of_dropped
 from emulator.traces.params import TraceParams
 from emulator.traces.recognition import read_log
+from emulator.traces.rigid import gpu_tasks
 from emulator.traces.selection import select
+from emulator.traces.times import UNIX_TIMES, YEAR
 
 PROJECT_FORMAT = "emulator-csv"
-_DAY = 86400
-_YEAR = 365 * _DAY
-_UNIX_TIMES = 10 * _YEAR
-"""A trace whose first job comes later than this counts from 1970."""
 _MOST_SLOTS = 1_000_000
 
 
@@ -100,11 +101,13 @@ class Trace:
             unscaled=lambda: self.jobs(1.0, whole=True),
             capacity=self.log.capacity,
             window=self.log.window,
+            trace_format=self.log.format,
+            warnings=self.log.warnings,
         )
 
 
-def open_trace(path: Path, params: Params) -> Trace:
-    """The jobs of a file that params select, which may be none."""
+def open_trace(path: Path, params: Params, *, fitted: bool = False) -> Trace:
+    """The jobs of a file that params select, which may be none; if `fitted`, for their cluster."""
     settings, collecting = params.section(TraceParams), gc.isenabled()
     gc.disable()  # reading makes no cycles, and a third of its time would go to looking for them
     try:
@@ -118,15 +121,20 @@ def open_trace(path: Path, params: Params) -> Trace:
     if log.linked:
         dependencies.link(log)
     log.entries.sort(key=itemgetter(SUBMIT))
+    if log.format != PROJECT_FORMAT:
+        drop_unset_times(log)
+    warn_of_dropped(log)
     first = log.entries[0][SUBMIT] if log.entries else 0.0
-    if first > _UNIX_TIMES and not log.dated:
+    if first > UNIX_TIMES and not log.dated:
         log.dated = log.format != PROJECT_FORMAT
         if not log.dated:
             log.note(f"the first job comes after {duration(first)}; trace.start skips the wait")
     origin = select(log, first if log.dated else 0.0, params)
     if log.linked:
         dependencies.prune(log)
-    return _described(log, origin, settings)
+    doubt_clock_changes(log)
+    fitter = Fitter(params.cluster, settings.ignore, log) if fitted else None
+    return _described(log, origin, settings, fitter)
 
 
 def _distinct(log: JobLog, position: int) -> list[Data]:
@@ -135,15 +143,20 @@ def _distinct(log: JobLog, position: int) -> list[Data]:
     return list(dict(zip(map(id, shared), shared, strict=True)).values())
 
 
-def _described(log: JobLog, origin: float, settings: TraceParams) -> Trace:
+def _described(log: JobLog, origin: float, settings: TraceParams, fitter: Fitter | None) -> Trace:
     entries, requests, labels = log.entries, _distinct(log, REQUEST), _distinct(log, LABELS)
     partitions = frozenset(each["partition"] for each in labels if "partition" in each)
-    fields = {"id", "submit"}.union(*requests, *labels)
+    fields = {"id", "submit"}
     for position, field in OPTIONAL.items():
         if any(map(is_not, map(itemgetter(position), entries), repeat(None))):
             fields.add(field)
-    rigid = [request for request in requests if request["kind"] == "rigid"]
-    if any(request.get("gpus", 0) / request.get("tasks", 1) % 1 for request in rigid):
+    rigid = [cast(Request, request) for request in requests if request["kind"] == "rigid"]
+    exported = log.format != PROJECT_FORMAT
+    if fitter:
+        for request in rigid:
+            fitter.fit(request, exported=exported or "recorded_start" in fields)
+    fields.update(*requests, *labels)
+    if any(map(_shares_gpus, rigid)):
         fields.add(FRACTIONS)
     if settings.tenant:
         if settings.tenant not in fields and entries:
@@ -158,37 +171,26 @@ def _described(log: JobLog, origin: float, settings: TraceParams) -> Trace:
     kinds = tuple(sorted({request["kind"] for request in requests}))
     ignored = frozenset(fields.intersection(settings.ignore))
     trace = Trace(log, origin, settings, frozenset(fields - ignored), kinds, ignored, partitions)
-    _doubt_unit(trace)
+    trace.longest = doubt_unit(log, exported=exported)
     return trace
 
 
-def _doubt_unit(trace: Trace) -> None:
-    log = trace.log
-    durations = list(filter(None, map(itemgetter(DURATION), log.entries)))
-    if not durations:
-        return
-    sample = sorted(durations[:: len(durations) // 10_000 + 1])
-    median, trace.longest = sample[len(sample) // 2], max(durations)
-    long = median > 30 * _DAY or trace.longest > 2 * _YEAR
-    short = trace.longest < 1 and log.format != PROJECT_FORMAT
-    if (long or short) and log.time_unit != "dates":
-        log.note(
-            f"the time unit ({log.time_unit}) is implausible: the median job lasts"
-            f" {duration(median)} and the longest {duration(trace.longest)}; if it is another,"
-            " set trace.time_unit (--time-unit)"
-        )
+def _shares_gpus(request: Request) -> bool:
+    if "roles" in request:
+        return any(gpus % 1 for _, gpus in gpu_tasks(request))
+    return bool(request.get("node_gpus", request.get("gpus", 0) / request.get("tasks", 1)) % 1)
 
 
 def read_trace(path: Path, params: Params) -> Workload:
-    trace = open_trace(path, params)
+    trace = open_trace(path, params, fitted=True)
     trace.check()
     log, cluster = trace.log, params.cluster
     span = (log.entries[-1][SUBMIT] - trace.origin) / trace.settings.load + trace.longest
-    if "eligible" in trace.fields:
-        span = max(span, *(spec.get("eligible", 0) for spec in trace.jobs()))
-    if params.clock.until is None and span > max(30 * _YEAR, _MOST_SLOTS * params.clock.slot):
+    for field in trace.fields & {"eligible", "think_time"}:
+        span = max(span, *(cast(Data, spec).get(field, 0) for spec in trace.jobs()))
+    if params.clock.until is None and span > max(30 * YEAR, _MOST_SLOTS * params.clock.slot):
         raise InputError(
-            f"{path}: the jobs span {span / _YEAR:,.0f} years; if times are not in"
+            f"{path}: the jobs span {span / YEAR:,.0f} years; if times are not in"
             f" {log.time_unit}, set trace.time_unit; otherwise set trace.start, clock.until or a"
             " longer clock.slot"
         )

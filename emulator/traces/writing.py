@@ -17,7 +17,7 @@ from emulator.traces.params import TraceParams
 from emulator.traces.table import ESCAPED
 
 Jobs = Callable[[], Iterator[JobSpec]]
-_PREFIXES = {"tenant": "t", "user": "u", "partition": "p", "service": "s"}
+_PREFIXES = {"tenant": "t", "user": "u", "partition": "p", "queue": "q", "service": "s"}
 
 
 def write_csv(jobs: Jobs, file: TextIO, params: Params) -> list[str]:

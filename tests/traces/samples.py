@@ -146,9 +146,11 @@ SAMPLES = {
     "sacct": "".join("|".join(row) + "\n" for row in SACCT_ROWS),
     "sacct fixed-width": fixed_width((12, 9, 19, 19, 19, 10, 30, 10), *SACCT_ROWS),
     "sacct xdmod": "".join(
-        f"{n}|{n}|c|p|q|lab|g|1|ann|2|{submit}|{submit}|{start}|{end}|00:01:00|0:0|{state}|1|{cpus}"
+        f"{n}|{n}|c|p|q|lab|g|1|ann|2|{submit}|{submit}|{start}|{end}|{elapsed}|0:0|{state}|1|{cpus}"
         f"|{cpus}|1Gn||{tres}|01:00:00|n1|name\n"
-        for n, _, submit, start, end, cpus, tres, state in SACCT_ROWS[1:]
+        for (n, _, submit, start, end, cpus, tres, state), elapsed in zip(
+            SACCT_ROWS[1:], ("00:01:40", "00:01:40", "00:00:30"), strict=True
+        )
     ),
     "sacct-json": json.dumps(
         {

@@ -111,7 +111,7 @@ def test_pais_tables_are_joined_and_its_percentages_are_per_instance(given):
     write(PAI_TASKS, "pai_task_table.csv")
     fields = ("id", "gpus", "cpus", "mem", "tasks", "gpu_types", "recorded_start", "duration")
     assert jobs(Path(given), *fields) == [
-        ("a", 2, 22, 16, 4, "V100", 105, 105),
+        ("a", 2, 22, 16, 5, "V100", 105, 105),
         ("b", 0, 1.5, 3, 3, None, 100, 50),
     ]
     log = read(Path(given)).log
@@ -149,10 +149,17 @@ def test_a_pod_list_with_no_times_is_refused_with_the_missing_columns():
     assert "lacks creation_time, deletion_time, scheduled_time" in message
 
 
-def test_any_time_of_an_inference_instance_may_be_blank():
-    rows = "c,x,8,1,1,,5,9\nd,x,8,1,1,1,,9\ne,x,8,1,1,1,5,\n"
-    dropped = read(SAMPLES["alibaba-2025"] + rows).log.dropped
-    assert dropped == {"no submit time": 1, "never started": 1, "still running": 1}
+def test_a_blank_time_of_an_inference_instance_lies_outside_the_window():
+    times = {"all": ",,", "old": ",,600", "new": "100,100,", "in": "900,900,1000", "not": "1,,9"}
+    text = header("alibaba-2025") + "".join(f"{n},x,8,1,40,{t}\n" for n, t in times.items())
+    assert jobs(text, "id", "submit", "duration") == [
+        ("all", 0, 1000),
+        ("old", 0, 600),
+        ("new", 100, 900),
+        ("in", 900, 100),
+    ]
+    assert read(text).log.dropped == {"never started": 1}
+    assert "cut 3 jobs to the time that the trace covers" in read(text).notes()[1]
 
 
 def test_minus_one_in_swf_is_unknown_anywhere():

@@ -44,7 +44,7 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "time_zone": (str, "ZONE"),
     "attempts": (str, "sum|last"),
     "tasks": (str, "FILE"),
-    "tenant": (str, "user|partition"),
+    "tenant": (str, "user|partition|queue"),
     "ignore": (str, "FIELD,..."),
     "keep": (str, "COLUMN,..."),
     "start": (str, "TIME"),

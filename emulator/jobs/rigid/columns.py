@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from emulator.config.schema import Params
 from emulator.traces.columns import Columns
-from emulator.traces.layout import read_request
 from emulator.traces.log import Request
 from emulator.traces.params import REQUEST_FIELDS
+from emulator.traces.requests import read_request
 from emulator.traces.table import Row
 
 _COLUMNS = {name: name for name in REQUEST_FIELDS}

@@ -8,7 +8,15 @@ from emulator.cluster.shape import role
 from emulator.config.schema import Params
 from emulator.jobs.rigid.levels import level_constraints
 from emulator.protocol import ConstraintsDescription, Roles
-from emulator.traces.rigid import TOTALS, RigidRequest, left_to_tasks, node_demand, task_count
+from emulator.traces.rigid import (
+    TOTALS,
+    RigidRequest,
+    left_to_tasks,
+    node_demand,
+    read_roles,
+    task_count,
+    total_of,
+)
 
 
 class ShapeMaker:
@@ -19,6 +27,8 @@ class ShapeMaker:
         self._features = {name.lower(): name for node in nodes for name in node.features}
 
     def roles(self, request: RigidRequest) -> Roles:
+        if "roles" in request:
+            return _unlike_roles(request)
         tasks = task_count(request)
         demand: dict[str, float] = {}
         for resource in TOTALS:
@@ -48,6 +58,17 @@ class ShapeMaker:
         if demand := node_demand(request):
             constraints["node_demand"] = demand
         return constraints | level_constraints(request, self._params)
+
+
+def _unlike_roles(request: RigidRequest) -> Roles:
+    """`worker`, `worker2` and so on. A resource whose total is ignored is left out."""
+    roles, bandwidth = {}, total_of(request, "bw") / task_count(request)
+    for number, sort in enumerate(read_roles(request["roles"]), 1):
+        amounts = {"gpu": sort.gpu, "cpu": sort.cpu, "mem": sort.mem, "bw": bandwidth}
+        demand = {r: n for r, n in amounts.items() if n and total_of(request, r)}
+        name = f"worker{number}" if roles else "worker"
+        roles[name] = role(demand, sort.tasks, sort.tasks, sort.tasks)
+    return roles
 
 
 def _spelled(names: list[str], spellings: dict[str, str]) -> list[str]:

@@ -75,7 +75,7 @@ class ByNodes:
         self._future = future = plan.ledger.copy()
         self.time = math.inf
         shape, role = job.shape, job.roles["worker"]
-        rooms_suffice = shape.constraints.rooms_suffice
+        rooms_suffice = shape.constraints.rooms_suffice and len(shape.roles) == 1
         rooms: dict[int, int] | None = None
         for end, _, ending in ends:
             if end > self.time:

@@ -10,10 +10,10 @@ from emulator.policies.job_view import JobView
 from emulator.policies.slurm.node_sets import NodeSet, node_set
 from emulator.policies.view import View
 from emulator.slurm.accounting import GPU, Accounts
-from emulator.slurm.demand import MIB_PER_GIB
 from emulator.slurm.limits import Bounds, LimitFinder
 from emulator.slurm.site import ROOT, Partition, Site, Tres
 from emulator.slurm.submission import SERVICE, Submission
+from emulator.traces.demand import MIB_PER_GIB
 
 NO_LIMIT = 365 * 86400.0
 """How long Slurm expects a job with no time limit to run."""

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from emulator.slurm import values
 from emulator.slurm.accounting import Accounts, billing
-from emulator.slurm.demand import Amounts
 from emulator.slurm.limits import LimitFinder
 from emulator.slurm.replay import requests
 from emulator.slurm.replay.requests import Hardware, NodeFilter, Request, Totals
 from emulator.slurm.replay.rows import Row
 from emulator.slurm.site import Partition, Site
 from emulator.slurm.submission import Submission
+from emulator.traces.demand import Amounts
 
 NO_FIT = "BadConstraints"
 TOO_LONG, TOO_WIDE = "PartitionTimeLimit", "PartitionNodeLimit"

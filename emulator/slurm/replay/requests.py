@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from emulator.slurm import hostlists, values
 from emulator.slurm.accounting import GPU
-from emulator.slurm.demand import MIB_PER_GIB, Amounts, Demand, layouts, unrounded
 from emulator.slurm.replay import features
 from emulator.slurm.replay.rows import Row
 from emulator.slurm.replay.submit_line import Size
 from emulator.slurm.site import Partition, Site, SiteNode, Tres
+from emulator.traces.demand import MIB_PER_GIB, Amounts, Demand, layouts, unrounded
 from emulator.traces.rigid import RigidRequest
 
 _ROUNDED_MEMORY = re.compile(r"mem=\d+\.\d\dG", re.IGNORECASE)

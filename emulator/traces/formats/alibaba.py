@@ -1,7 +1,8 @@
-"""Alibaba's pods of 2023 (Weng et al., ATC 2023), and its inference instances of 2025."""
+"""Alibaba's pods of 2023 (Weng et al., ATC 2023), instances of 2025 and spot jobs of 2026."""
 
-from emulator.traces.layout import Layout, read_request
+from emulator.traces.layout import Layout
 from emulator.traces.log import Request, rigid_request
+from emulator.traces.requests import read_request
 from emulator.traces.table import Row
 
 _TIMES = {"submit": "creation_time", "start": "scheduled_time", "end": "deletion_time"}
@@ -33,7 +34,25 @@ _PODS = Layout(
     states_tell=False,
 )
 _INSTANCES = Layout(
-    {**_TIMES, "id": "instance_sn", "tenant": "app_name"}, _instance, tuple(_INSTANCE.values())
+    {**_TIMES, "id": "instance_sn", "tenant": "app_name"},
+    _instance,
+    tuple(_INSTANCE.values()),
+    windowed=True,
+)
+_SPOT = Layout(
+    {
+        "id": "job_name",
+        "submit": "submit_time",
+        "duration": "duration",
+        "workers": "worker_num",
+        "gpus": "gpu_request",
+        "cpus": "cpu_request",
+        "gpu_types": "gpu_model",
+        "tenant": "organization",
+        "partition": "job_type",
+        "priority": "job_type",
+    },
+    priorities={"hp": 1, "spot": 0},
 )
 
 PODS_2023 = _PODS.format(
@@ -43,3 +62,4 @@ PODS_2023 = _PODS.format(
     remedy="take a pod list that has times, such as openb_pod_list_default.csv",
 )
 INSTANCES_2025 = _INSTANCES.format("alibaba-2025", "instance_sn", "gpu_request", *_TIMES.values())
+SPOT_2026 = _SPOT.format("alibaba-2026", "gpu_request", "worker_num", "submit_time", "duration")

@@ -6,9 +6,9 @@ from emulator.config.schema import Params
 from emulator.support.text import TextFile
 from emulator.traces import log as reasons
 from emulator.traces.json_stream import as_list, as_number, as_text, member, stream_with
-from emulator.traces.layout import MOST_TASKS
 from emulator.traces.log import JobLog, labelled, rigid_request
 from emulator.traces.params import TraceParams
+from emulator.traces.rigid import MOST_TASKS
 from emulator.traces.table import LARGEST, FileFormat
 from emulator.traces.times import scaler
 

@@ -1,19 +1,26 @@
 """SenseTime's Helios (Hu et al., SC 2021) and Shanghai AI Lab's Acme (Hu et al., NSDI 2024)."""
 
-from emulator.traces.layout import Layout, read_request
+from emulator.traces.layout import Layout
 from emulator.traces.log import Request
+from emulator.traces.requests import read_request
 from emulator.traces.table import Row
 
-# Not the `duration` column: in Acme's Kalos cluster it includes the wait.
+# The `duration` column only corrects end minus start: in Acme's Kalos cluster it includes the wait.
 _FIELDS = {
     "id": "job_id",
     "submit": "submit_time",
     "start": "start_time",
     "end": "end_time",
+    "elapsed": "duration",
     "user": "user",
     "state": "state",
 }
-_REQUEST = {"gpus": "gpu_num", "cpus": "cpu_num", "max_nodes": "node_num"}
+_REQUEST = {
+    "gpus": "gpu_num",
+    "cpus": "cpu_num",
+    "max_nodes": "node_num",
+    "recorded_nodes": "node_num",
+}
 _TELLING = ("gpu_num", "cpu_num", "submit_time", "start_time", "end_time")
 _POD_MEMORY = "mem_per_pod_gb"
 

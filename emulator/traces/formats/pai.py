@@ -1,15 +1,18 @@
 """Alibaba's PAI trace of 2020 (Weng et al., NSDI 2022): its two tables, and the extract."""
 
-from dataclasses import dataclass, field
+from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from emulator.config.schema import Params
 from emulator.support.errors import InputError
 from emulator.support.text import TextFile
 from emulator.traces import log as reasons
-from emulator.traces.layout import MOST_TASKS, Layout
+from emulator.traces.layout import Layout
 from emulator.traces.log import JobLog, Request, labelled, rigid_request
 from emulator.traces.params import TraceParams
+from emulator.traces.rigid import MOST_TASKS, TaskSort, roles_text
+from emulator.traces.spelling import respelled
 from emulator.traces.table import FileFormat, Row, Table, headers
 from emulator.traces.times import scaler, tidy
 
@@ -21,53 +24,52 @@ _TASK_COLUMNS = [
 _STATES = ("terminated", "failed", "running", "waiting")
 
 
-@dataclass(slots=True)
-class _Tasks:
-    """The tasks of one job, taken as a gang from the first launch to the last end."""
+class _Task(NamedTuple):
+    """A row of the task table."""
 
     line: int
-    rows: int = 0
-    start: float | None = None
-    end: float = 0.0
-    unfinished: bool = False
-    parts: list[tuple[int, float, float, float, str]] = field(default_factory=list)
-    """Instances, the GPUs, cores and memory of each, and the GPU type."""
+    start: float | None
+    end: float | None
+    instances: TaskSort
+    gpu_type: str
 
-    def add(self, row: Row) -> None:
-        self.rows += 1
-        if not row.text("start_time"):
-            return
-        start = row.number("start_time")
-        self.start = start if self.start is None else min(self.start, start)
-        if row.text("end_time") and row.text("status").lower() != "running":
-            self.end = max(self.end, row.number("end_time"))
-        else:
-            self.unfinished = True
-        count, gpu, cpu, mem = (
-            _amount(row, column) for column in ("inst_num", "plan_gpu", "plan_cpu", "plan_mem")
-        )
-        self.parts.append((round(count) or 1, gpu / 100, cpu / 100, mem, row.text("gpu_type")))
+
+def _task(row: Row) -> _Task:
+    start = row.number("start_time") if row.text("start_time") else None
+    ended = row.text("end_time") and row.text("status").lower() != "running"
+    end = (row.number("end_time") or None) if ended else None
+    count, gpu, cpu, mem = (
+        _amount(row, column) for column in ("inst_num", "plan_gpu", "plan_cpu", "plan_mem")
+    )
+    instances = TaskSort(round(count) or 1, gpu / 100, cpu / 100, mem)
+    return _Task(row.line, start, end, instances, row.text("gpu_type") if gpu else "")
 
 
 def _amount(row: Row, column: str) -> float:
     return row.number(column, largest=MOST_TASKS) if row.text(column) else 0.0
 
 
-def _gang(parts: list[tuple[int, float, float, float, str]]) -> Request:
-    with_gpus = [part for part in parts if part[1]]
-    alike = len({part[1] for part in with_gpus}) <= 1
+def _gang(sorts: list[TaskSort], gpu_types: set[str]) -> Request:
+    counts: Counter[tuple[float, float, float]] = Counter()
+    for count, gpu, cpu, mem in sorts:
+        if gpu or cpu or mem:
+            counts[gpu, cpu, mem] += count
+    # The sorts are placed in this order, so the hardest to place come first.
+    sorts = [TaskSort(counts[each], *each) for each in sorted(counts, reverse=True)]
     return rigid_request(
-        sum(count * gpu for count, gpu, _, _, _ in parts),
-        sum(count * cpu for count, _, cpu, _, _ in parts),
-        mem=sum(count * mem for count, _, _, mem, _ in parts),
-        tasks=alike and sum(part[0] for part in with_gpus or parts),
-        gpu_types="|".join(sorted({part[4] for part in with_gpus} - {""})),
+        sum(sort.tasks * sort.gpu for sort in sorts),
+        sum(sort.tasks * sort.cpu for sort in sorts),
+        mem=sum(sort.tasks * sort.mem for sort in sorts),
+        tasks=counts.total(),
+        roles=len(sorts) > 1 and roles_text(sorts),
+        gpu_types="|".join(sorted(gpu_types - {""})),
     )
 
 
 def _table(file: TextFile, columns: list[str]) -> Table | None:
     """The file as that table, with its header or, as published, without."""
-    for number, delimiter, cells in headers(file):
+    for number, delimiter, names in headers(file):
+        cells = respelled(names, columns)
         if set(cells) - {""} == set(columns):
             return Table(file.path, file, delimiter, cells, number)
         if len(cells) == len(columns) and cells[4]:
@@ -120,48 +122,50 @@ def read(file: TextFile, params: Params) -> JobLog | None:
         tasks, jobs = found, _partner(file, _beside(file.path, "task", "job"), _JOB_COLUMNS, "job")
     else:
         return None
-    by_job: dict[str, _Tasks] = {}
+    by_job: dict[str, list[_Task]] = {}
     for row in tasks.rows():
-        by_job.setdefault(row.text("job_name").lower(), _Tasks(row.line)).add(row)
+        by_job.setdefault(row.text("job_name").lower(), []).append(_task(row))
     log, joined = jobs.log, set()
     log.time_unit = settings.time_unit or "s"
     for row in jobs.rows():
         joined.add(name := row.text("job_name").lower())
-        _add(log, row, by_job.get(name))
+        _add(log, row, by_job.get(name, []))
     log.files.append(tasks.path)
     log.rows += len(tasks.row_lines)
     for name, gang in by_job.items():
         if name in joined:
-            log.steps += gang.rows
+            log.steps += len(gang)
         else:
-            for _ in range(gang.rows):
-                log.drop(f"a task of no job, in {tasks.path.name}", gang.line)
+            for task in gang:
+                log.drop(f"a task of no job, in {tasks.path.name}", task.line)
     return log
 
 
-def _add(log: JobLog, row: Row, gang: _Tasks | None) -> None:
+def _add(log: JobLog, row: Row, tasks: list[_Task]) -> None:
+    """The tasks are taken as a gang, from the first launch to the last end."""
     seconds, state, user = scaler(log.time_unit), row.text("status"), row.text("user")
-    if gang is None or gang.start is None:
-        log.drop(reasons.NEVER_STARTED, row.line)
-    elif gang.unfinished or state.lower() == "running":
-        log.drop(reasons.STILL_RUNNING, row.line)
-    elif not row.text("start_time"):
-        log.drop(reasons.NO_SUBMIT, row.line)
-    else:
-        log.add(
-            row.line,
-            row.text("job_name") or f"line{row.line}",
-            seconds(row.number("start_time")),
-            tidy(seconds(gang.end - gang.start)),
-            _gang(gang.parts),
-            labelled(tenant=user, user=user, state=state),
-            start=seconds(gang.start),
-        )
+    submit = row.number("start_time") if row.text("start_time") else None
+    # A time of 0 after the submission is one that was never set.
+    launched = [task for task in tasks if task.start or (task.start == 0 and not submit)]
+    if not launched:
+        return log.drop(reasons.NEVER_STARTED, row.line)
+    request = _gang([task.instances for task in launched], {task.gpu_type for task in launched})
+    start, ends = min(task.start or 0.0 for task in launched), [task.end for task in launched]
+    finished = all(ends) and state.lower() != "running"
+    duration = tidy(seconds(max(filter(None, ends)) - start)) if finished else None
+    if duration is None or submit is None:
+        reason = reasons.NO_SUBMIT if finished else reasons.STILL_RUNNING
+        log.lose(reason, request, seconds(start), duration)
+        return log.drop(reason, row.line)
+    name = row.text("job_name") or f"line{row.line}"
+    labels = labelled(tenant=user, user=user, state=state)
+    return log.add(row.line, name, seconds(submit), duration, request, labels, start=seconds(start))
 
 
 def _extracted(row: Row) -> Request:
     count, gpu, cpu = (_amount(row, column) for column in ("num_inst", "num_gpu", "num_cpu"))
-    return _gang([(round(count) or 1, gpu, cpu, 0.0, row.text("gpu_type"))])
+    instances = TaskSort(round(count) or 1, gpu, cpu, 0.0)
+    return _gang([instances], {row.text("gpu_type") if gpu else ""})
 
 
 _EXTRACT = Layout(

@@ -10,7 +10,7 @@ from emulator.traces.json_stream import as_list, as_text, member, stream_with
 from emulator.traces.log import JobLog, labelled, rigid_request
 from emulator.traces.params import TraceParams
 from emulator.traces.table import FileFormat
-from emulator.traces.times import NO_TIME, Dates, tidy
+from emulator.traces.times import DAY, NO_TIME, Dates, tidy
 
 
 def read(file: TextFile, params: Params) -> JobLog | None:
@@ -25,44 +25,51 @@ def read(file: TextFile, params: Params) -> JobLog | None:
             _add(log, line, job, dates, settings.attempts == "last")
         except ValueError as error:
             raise InputError(f"{file.path}: line {line}: {error}") from None
+    log.local_dates = dates.zoneless
     return log
 
 
-def _date(holder: Any, key: str, dates: Dates) -> float | None:
+def _date(holder: Any, key: str, dates: Dates, earlier: float | None = None) -> float | None:
     text = as_text(member(holder, key))
     try:
-        return None if text.lower() in NO_TIME else dates.read(text)
+        time = 0.0 if text.lower() in NO_TIME or text == "0" else dates.read(text)
     except ValueError as error:
         raise ValueError(f"{key} {excerpt(text)} {error}") from None
+    return None if time < DAY else dates.following(time, earlier)
+
+
+def _servers(attempt: Any) -> list[int]:
+    """The GPUs that it had on each."""
+    sizes = (len(as_list(member(server, "gpus"))) for server in as_list(member(attempt, "detail")))
+    return list(filter(None, sizes))
 
 
 def _add(log: JobLog, line: int, job: Any, dates: Dates, only_last: bool) -> None:
     submit = _date(job, "submitted_time", dates)
     attempts = [
-        (start, _date(attempt, "end_time", dates), attempt)
+        (start, _date(attempt, "end_time", dates, start), attempt)
         for attempt in as_list(member(job, "attempts"))
-        if (start := _date(attempt, "start_time", dates)) is not None
+        if (start := _date(attempt, "start_time", dates, submit)) is not None
     ]
-    if submit is None:
-        return log.drop(reasons.NO_SUBMIT, line)
     if not attempts:
-        return log.drop(reasons.NEVER_STARTED, line)
-    if attempts[-1][1] is None:
-        return log.drop(reasons.STILL_RUNNING, line)
+        return log.drop(reasons.NO_SUBMIT if submit is None else reasons.NEVER_STARTED, line)
     spans = [
         (start, end) for start, end, _ in attempts[-1 if only_last else 0 :] if end is not None
     ]
-    sizes = [
-        sum(len(as_list(member(server, "gpus"))) for server in as_list(member(attempt, "detail")))
-        for _, _, attempt in attempts
-    ]
+    duration = tidy(sum(end - start for start, end in spans))
+    servers = next(filter(None, (_servers(attempt) for _, _, attempt in reversed(attempts))), [])
+    request = rigid_request(float(sum(servers)), recorded_nodes=len(servers))
+    if submit is None or attempts[-1][1] is None:
+        reason = reasons.NO_SUBMIT if submit is None else reasons.STILL_RUNNING
+        log.lose(reason, request, attempts[-1][0] - duration, attempts[-1][1] and duration)
+        return log.drop(reason, line)
     tenant, user, state = (as_text(member(job, key)) for key in ("vc", "user", "status"))
     return log.add(
         line,
         as_text(member(job, "jobid")) or f"line{line}",
         submit,
-        tidy(sum(end - start for start, end in spans)),
-        rigid_request(float(next((size for size in reversed(sizes) if size), 0))),
+        duration,
+        request,
         labelled(tenant=tenant, user=user, state=state),
         start=spans[0][0],
     )

@@ -9,7 +9,8 @@ from emulator.traces.columns import Columns, RowReader
 from emulator.traces.layout import Layout
 from emulator.traces.log import JobLog, Request
 from emulator.traces.params import LABEL_FIELDS, LATER_FIELDS, NETWORK_FIELDS
-from emulator.traces.table import ESCAPED, Row, Table, TableFormat, column_name
+from emulator.traces.spelling import letters, respelled
+from emulator.traces.table import ESCAPED, Row, Table, TableFormat
 
 COMMON = (
     "id",
@@ -23,6 +24,7 @@ COMMON = (
     "cancel",
     "limit",
     "deadline",
+    "think_time",
 )
 _FIELDS = {name: name for name in (*COMMON, "duration")} | {"start": "recorded_start"}
 
@@ -35,6 +37,8 @@ def kind_columns(params: Params) -> dict[str, Columns]:
 
 def read(table: Table, params: Params) -> JobLog:
     kinds = kind_columns(params)
+    names = [name for kind in kinds.values() for name in (*kind.required, *kind.optional)]
+    table.columns[:] = respelled(table.columns, names)
     possible = _possible_kinds(table, kinds)
     readers: dict[str, RowReader] = {}
 
@@ -56,8 +60,10 @@ def read(table: Table, params: Params) -> JobLog:
     used = {*COMMON, *columns_of(list(readers))}
     if table.topology is None:
         used -= {*NETWORK_FIELDS}
-    known = {*used, ESCAPED, *map(column_name, table.settings.keep)}
-    if unused := [excerpt(column) for column in table.columns if column and column not in known]:
+    known = set(map(letters, (*used, ESCAPED, *table.settings.keep)))
+    if unused := [
+        excerpt(column) for column in table.columns if column and letters(column) not in known
+    ]:
         log.note(f"ignored the columns {', '.join(unused)}")
     always = {column for name in readers for column in kinds[name].required}
     if later := [

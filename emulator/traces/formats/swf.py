@@ -6,9 +6,9 @@ from functools import lru_cache
 from emulator.config.schema import Params
 from emulator.support.text import TextFile
 from emulator.traces import log as reasons
-from emulator.traces.layout import MOST_TASKS
 from emulator.traces.log import MOST_CACHED, JobLog, Labels, Request, labelled, rigid_request
 from emulator.traces.params import TraceParams
+from emulator.traces.rigid import MOST_TASKS
 from emulator.traces.table import LARGEST, FileFormat
 from emulator.traces.times import scaler
 
@@ -69,17 +69,35 @@ def _add(log: JobLog, line: int, cells: list[str]) -> None:
         gib = max(memory, 0) / 2**30
     else:
         gib = (memory if memory > 0 else max(used, 0)) * processors / 2**20
-    seconds = scaler(log.time_unit)
+    seconds, labels = scaler(log.time_unit), _labels(cells[11], cells[14], cells[15], cells[10])
+    # Alea's logs fill these two fields with a constant.
+    if cells[16] != "-1" and len(cells) == _WIDTH and (link := _link(log, cells)):
+        labels = {**labels, **link}
     return log.add(
         line,
         cells[0],
         seconds(submit),
         seconds(duration),
         _request(processors, gib),
-        _labels(cells[11], cells[14], cells[10]),
+        labels,
         start=seconds(submit + wait) if wait >= 0 else None,
         estimate=seconds(estimate) if estimate > 0 else None,
     )
+
+
+def _link(log: JobLog, cells: list[str]) -> Labels | None:
+    """A job may follow an earlier one, after its user's think time."""
+    try:
+        own, preceding, pause = float(cells[0]), float(cells[16]), float(cells[17])
+    except ValueError:
+        return None
+    if not (0 < preceding < own <= LARGEST and pause <= LARGEST):
+        if preceding > 0:
+            log.note("ignored a preceding job that does not come before its successor")
+        return None
+    name, log.linked = f"{preceding:.0f}", True
+    log.dropped_ids.add(name)  # a cleaned or cut log may no longer have it
+    return {"after": name, "think_time": scaler(log.time_unit)(max(pause, 0.0))}
 
 
 @lru_cache(MOST_CACHED)
@@ -88,9 +106,10 @@ def _request(processors: float, gib: float) -> Request:
 
 
 @lru_cache(MOST_CACHED)
-def _labels(user: str, queue: str, status: str) -> Labels:
-    user, queue = ("" if cell.startswith("-") else cell for cell in (user, queue))
-    return labelled(tenant=user, user=user, partition=queue, state=_STATES.get(status, ""))
+def _labels(user: str, queue: str, partition: str, status: str) -> Labels:
+    cells = {"tenant": user, "user": user, "queue": queue, "partition": partition}
+    known = {field: cell for field, cell in cells.items() if not cell.startswith("-")}
+    return labelled(**known, state=_STATES.get(status, ""))
 
 
 SWF = FileFormat("swf", read)

@@ -1,4 +1,4 @@
-"""How a job's CPUs, memory and GPUs lie on its nodes, which `sacct` gives only as totals."""
+"""How a job's CPUs, memory and GPUs lie on its nodes, which traces give only as totals."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
