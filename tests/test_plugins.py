@@ -320,6 +320,21 @@ def register(registry):
     assert {s["policy"]: s["makespan"] for s in summaries} == {"fifo": 800, "serial": 1100}
 
 
+def test_a_registered_policy_is_listed_shown_and_checked_attached():
+    Path("lab.py").write_text("""
+from emulator.policies.registry import policy_class
+
+class Patient(policy_class("fifo", "lab")):
+    "Takes its turn."
+
+def register(registry):
+    registry.policies.add("patient", Patient)
+""")
+    assert re.search(r"patient .* Takes its turn", output("policies", "--plugin", "lab.py"))
+    assert "Takes its turn" in output("policies", "show", "patient", "--plugin", "lab.py")
+    assert "pass  reconnection" in output("policies", "check", "patient", "--plugin", "lab.py")
+
+
 @pytest.mark.parametrize("in_file", [True, False])
 def test_python_params_take_a_table_of_a_plug_in(copied, in_file):
     Path("mine/params.py").write_text(

@@ -20,6 +20,10 @@ OutOption = Annotated[
     Path | None,
     typer.Option("--out", metavar="DIR", help="The run folder; by default under logs/."),
 ]
+PluginOption = Annotated[
+    list[str] | None,
+    typer.Option("--plugin", metavar="FILE", help="A plug-in file that registers policies."),
+]
 DetachOption = Annotated[
     bool, typer.Option("--detach", help="Return once the run has started, and let it go on.")
 ]

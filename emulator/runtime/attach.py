@@ -1,7 +1,7 @@
 """Running a policy in this process for a run in another."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from secrets import token_hex
@@ -15,6 +15,7 @@ from emulator.hub.codec import Received, decode, encode
 from emulator.hub.dealer import connect_dealer
 from emulator.hub.message import HUB, SCHEDULER, Message
 from emulator.hub.port import eager_poll
+from emulator.plugins import registry_with
 from emulator.policies.registry import close_policy, policy_class, short_name, start_policy
 from emulator.protocol import PROTOCOL, End, Greeting, Hello
 from emulator.support.data import Data
@@ -33,6 +34,7 @@ def attach(
     timeout: float = 30.0,
     keys: Path | None = None,
     client: str = "client",
+    plugins: Sequence[str] = (),
     on_attached: Callable[[], None] | None = None,
 ) -> Data:
     """Schedule for the run at `endpoint` until it ends. Returns its summary.
@@ -40,8 +42,10 @@ def attach(
     `options` override the run's `[scheduler.options]`. The run must answer within `timeout`.
     `keys` is a folder with the CURVE keys of the run and of this `client`. If the connection breaks
     while the run goes on, as when either process is suspended, it goes on where it was.
+    `plugins` are files that may register `policy`; those that the run names are not imported.
     """
-    cls, label = policy_class(policy, "attach"), short_name(policy)
+    cls = policy_class(policy, "attach", registry_with(plugins, "attach"))
+    label = short_name(policy)
     with ExitStack() as held:
         link = Link(held, endpoint, keys, client)
         # Options may change a policy's triggers, so fetch them before saying what those are.

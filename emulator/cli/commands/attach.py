@@ -4,6 +4,8 @@ from typing import Annotated
 import typer
 
 from emulator.cli.closing import closing_lines
+from emulator.cli.connecting import ClientOption, KeysOption, TimeoutOption
+from emulator.cli.options import PluginOption
 from emulator.cli.printing import say
 from emulator.config.loading import parse_overrides
 from emulator.outputs.addresses import ENDPOINT, await_start
@@ -21,13 +23,10 @@ def command(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="Override one of the run's scheduler.options."),
     ] = None,
-    timeout: Annotated[
-        float, typer.Option(min=0, max=1e6, help="Seconds to wait for the run to answer.")
-    ] = 30.0,
-    keys: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="CURVE keys, as `emulator keys` makes.")
-    ] = None,
-    client: Annotated[str, typer.Option(metavar="NAME", help="Whose key to use.")] = "client",
+    timeout: TimeoutOption = 30.0,
+    keys: KeysOption = None,
+    client: ClientOption = "client",
+    plugins: PluginOption = None,
 ) -> None:
     """Schedule for a run whose policy is "external", from this process."""
     address = endpoint.strip()
@@ -45,6 +44,7 @@ def command(
         timeout=timeout,
         keys=keys,
         client=client,
+        plugins=plugins or (),
         on_attached=lambda: say(f"Attached {policy} to {address}"),
     )
     for line in closing_lines(summary):

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+from emulator.cli.options import PluginOption
 from emulator.cli.reference import key_lines
 from emulator.config.loading import parse_overrides
-from emulator.plugins import standard_registry
+from emulator.plugins import registry_with
 from emulator.policies import Policy
 from emulator.policies.registry import policy_class
 from emulator.support.errors import InputError, RunError
@@ -16,14 +17,17 @@ command = typer.Typer(rich_markup_mode=None)
 
 
 @command.callback(invoke_without_command=True)
-def policies(context: typer.Context) -> None:
+def policies(context: typer.Context, plugins: PluginOption = None) -> None:
     """List the policies."""
     if context.invoked_subcommand is not None:
+        if plugins:
+            raise InputError(f"policies: --plugin goes after {context.invoked_subcommand}")
         return
+    registry = registry_with(plugins or (), "policies")
     rows = [("NAME", "JOBS", "WHAT IT DOES")]
-    for name in standard_registry().policies:
+    for name in registry.policies:
         try:
-            policy = policy_class(name, name)
+            policy = policy_class(name, name, registry)
             rows.append((name, ", ".join(sorted(policy.kinds or ["any"])), _headline(policy)))
         except (InputError, RunError) as error:
             rows.append((name, "", f"Cannot be loaded: {str(error).splitlines()[-1]}"))
@@ -33,9 +37,11 @@ def policies(context: typer.Context) -> None:
 
 
 @command.command()
-def show(name: Annotated[str, typer.Argument(metavar="POLICY")]) -> None:
+def show(
+    name: Annotated[str, typer.Argument(metavar="POLICY")], plugins: PluginOption = None
+) -> None:
     """Describe one policy, with its options."""
-    policy = policy_class(name, "policies show")
+    policy = policy_class(name, "policies show", registry_with(plugins or (), "policies show"))
     print(f"{name}: {_headline(policy)}")
     print(f"Asked on: {', '.join(sorted(policy.triggers))}")
     if policy.Options.model_fields:
@@ -61,6 +67,7 @@ def check(
     timeout: Annotated[
         float, typer.Option(min=0.1, help="Seconds to wait for a hello or a decision.")
     ] = 60.0,
+    plugins: PluginOption = None,
 ) -> None:
     """Check that a policy, or a scheduler in any language, copes with hard cases."""
     from emulator.runtime.conformance.check import FAIL, check_endpoint, check_policy
@@ -69,7 +76,7 @@ def check(
         raise InputError("policies check: give either a POLICY, or --endpoint or --command")
     options = parse_overrides(option)
     if name is not None:
-        findings = check_policy(name, params, options, timeout)
+        findings = check_policy(name, params, options, timeout, plugins or ())
     else:
         findings = check_endpoint(
             endpoint or "tcp://127.0.0.1:*",

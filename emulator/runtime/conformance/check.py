@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 from emulator.config.loading import shipped_names
 from emulator.hub.port import Port
+from emulator.plugins import registry_with
 from emulator.policies.registry import close_policy, policy_class, start_policy
 from emulator.runtime.conformance.scenarios import Scenario, in_one_run, scenarios
 from emulator.runtime.conformance.trial import Trial, run_trial
@@ -28,12 +29,15 @@ class Finding:
     detail: str = ""
 
 
-def check_policy(name: str, params: str | None, options: Data, timeout: float) -> Iterator[Finding]:
+def check_policy(
+    name: str, params: str | None, options: Data, timeout: float, plugins: Sequence[str] = ()
+) -> Iterator[Finding]:
     """The policy runs in a process of its own, so that a hang or a crash is one more finding."""
-    cls = policy_class(name, "policies check")
+    cls = policy_class(name, "policies check", registry_with(plugins, "policies check"))
     base = _base(params, cls.kinds)
     close_policy(start_policy(cls, options, 0, base.params.origin))
     command = [sys.executable, "-m", "emulator", "attach", name, "--endpoint", "{endpoint}"]
+    command += [f"--plugin={file}" for file in plugins]
     yield from _check(base, "tcp://127.0.0.1:*", command, options, timeout, lambda address: None)
 
 
