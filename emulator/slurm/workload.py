@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from hashlib import file_digest, sha256
-from pathlib import Path
+from hashlib import file_digest
 from typing import NamedTuple, cast
 
 from emulator.config.schema import Params
@@ -79,17 +78,10 @@ def read_workload(params: Params, files: SiteFiles) -> Workload:
     remarks = maker.remarks + Counter(
         r for job in chosen for r in owners.remarks(job.past.first.owner)
     )
-    digest = _digest([files.jobs, *files.files])
+    # Only the jobs count, so that a what-if has the same workload as the site that it changes.
+    with files.jobs.open("rb") as file:
+        digest = file_digest(file, "sha256").hexdigest()
     return replace(Workload.of(specs), trace_hash=digest, notes=_notes(log, remarks, len(specs)))
-
-
-def _digest(paths: list[Path]) -> str:
-    """A run cannot resume once any of these has changed."""
-    whole = sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            whole.update(file_digest(file, "sha256").digest())
-    return whole.hexdigest()
 
 
 def _today(site: Site) -> float:

@@ -1,14 +1,12 @@
 """What an administrator is told of a site's replay and of a what-if."""
 
 import csv
-import math
 import shutil
 from pathlib import Path
 
 import pytest
 
 import emulator
-from emulator.analysis.compare.jitter import between_single_runs
 from emulator.analysis.report.run_page import run_page
 from emulator.cli.closing import closing_lines
 from tests.helpers import assert_restores, run
@@ -134,13 +132,13 @@ def test_more_gpu_nodes_are_no_clear_gain_overall_and_a_gain_in_their_partition(
     assert "Who gains and who loses" in Path("sweep/report.html").read_text("utf-8")
 
 
-def test_the_noise_of_a_site_does_not_shrink_with_more_seeds():
-    # Student's t is 2.776 at 4 degrees of freedom, and the variances are 1 and 1.
-    reach = 2.776 * math.sqrt(2 * (1 + 1 / 3))
-    interval = between_single_runs([8, 9, 10], [9, 10, 11])
-    assert interval == pytest.approx((-1 - reach, -1 + reach), abs=0.001)
-    assert between_single_runs([8, 9, 10] * 1000, [9, 10, 11] * 1000).sign == 0
-    assert between_single_runs([8], [9]) is None
+def test_one_seed_gives_no_verdict_since_a_second_can_reorder_the_queue(data, command):
+    done = command(
+        *("compare", "slurm", "--set", f"slurm.site={data / 'slurm/A'}", "--seeds", 1),
+        *("--what-if", "slurm.set.bf_interval=4", "--format", "csv", "--workers", 1),
+    )
+    verdicts = {row["verdict"] for row in csv.DictReader(done.out.splitlines())}
+    assert (done.status, verdicts) == (0, {"baseline", ""})
 
 
 def test_the_waits_survive_a_checkpoint(site):

@@ -128,7 +128,7 @@ class Comparison:
         if not self.same_jobs or ours is None or theirs is None:
             return None
         if jitter.is_jittered([*contender.runs, *other.runs]):
-            return jitter.between_single_runs(ours, theirs)
+            return jitter.difference(ours, theirs)
         if contender.varies([key]) or other.varies([key]):
             return over_seeds([a - b for a, b in zip(ours, theirs, strict=True)])
         mine, others = (job_values(each.runs[0], key) for each in (contender, other))

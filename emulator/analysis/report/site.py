@@ -139,7 +139,7 @@ def _gain_rows(
         old, new = (side.loc[name].to_numpy(float).tolist() for side in (was, now))
         means = fmean(old), fmean(new)
         ends, verdict = "", ""
-        if interval := jitter.between_single_runs(new, old):
+        if interval := jitter.difference(new, old):
             ends = " to ".join(_show(end, max(means), signed=True) for end in interval)
             verdict = ("noise", "loses", "gains")[interval.sign] if any(interval) else "same"
         yield [GROUPS[key], str(name), *_beside(*means), ends, verdict]
