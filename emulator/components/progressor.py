@@ -44,6 +44,7 @@ from emulator.hub.requests import Replies, Requests
 from emulator.protocol import (
     PROTOCOL,
     Checkpoint,
+    ClusterState,
     DecisionPayload,
     Greeting,
     Hello,
@@ -116,8 +117,8 @@ class Progressor(Component):
             world.stop(job, REJECTED, reason)
         changes = world.changes
         changes.clear()
-        welcome: Welcome = {
-            **greeting(params.clock.slot, params.seed, params.scheduler.options),
+        state: ClusterState = {
+            "slot": params.clock.slot,
             "start_delay": world.start_delay,
             "max_nodes": params.cluster.max_nodes,
             "nodes": changes.describe_nodes(range(len(world.nodes))),
@@ -125,7 +126,9 @@ class Progressor(Component):
             "services": {n: said for n, s in world.services.items() if (said := s.announce())},
         }
         if self._rounds.tells_all_arrived():
-            welcome["all_arrived"] = True
+            state["all_arrived"] = True
+        unchanging = greeting(params.clock.slot, params.seed, params.scheduler.options)
+        welcome: Welcome = {**unchanging, **state}
         return [
             (world.now, HUB, SCHEDULER, "welcome", welcome),
             *self._rounds.ask_again(),
