@@ -15,10 +15,8 @@ _NOUNS = {"gpu": "GPU", "cpu": "core"}
 class Hosts:
     def __init__(self, ledger: Ledger, resource: str | None) -> None:
         """Without a `resource`, hosts are GPUs if the cluster has any."""
-        self._ledger = ledger
-        self._resource = resource = resource or (
-            "gpu" if 0 < ledger.capacity("gpu") < math.inf else "cpu"
-        )
+        resource = resource or ("gpu" if 0 < ledger.capacity("gpu") < math.inf else "cpu")
+        self._ledger, self._resource = ledger, resource
         if not 1 <= ledger.capacity(resource) <= _MOST_HOSTS:
             raise PolicyError(
                 f"Batsim's hosts are the cluster's {_NOUNS[resource]}s, so cluster.{resource} must"
@@ -56,6 +54,8 @@ class Hosts:
 
     def why_inexpressible(self, shape: Shape) -> str | None:
         """To a Batsim scheduler a job is a number of hosts, any of which will do."""
+        if len(shape.roles) > 1:
+            return "its tasks are not all alike"
         (role,) = shape.roles.values()
         noun, amount = _NOUNS[self._resource], role.demand.get(self._resource, 0)
         if amount != 1:
@@ -83,6 +83,8 @@ class Hosts:
             harmless |= {"features", "nodes", "excluded_nodes"}
             if all(shape.gpu_types.issuperset(node.gpu_counts) for node in nodes):
                 harmless.add("gpu_types")
+            if len({name for node in nodes for name in node.gpu_types}) == 1:
+                harmless.add("one_gpu_type")
             if constraints.partitions.intersection(*(node.partitions for node in nodes)):
                 harmless.add("partitions")
         binding = [name for name in constraints if name not in harmless]

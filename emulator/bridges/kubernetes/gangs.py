@@ -62,7 +62,7 @@ def gang_of(shape: Shape, cluster: Sequence[Node], nodes: Nodes, tolerated: Iter
     keys = sorted({*tolerated, *selected, *([GPU] if shape.gpus else [])})
     admitted = [
         domain
-        for each in shape.alternatives or [shape]
+        for each in _narrowest(shape)
         for domain in _by_domain(
             [cluster[n] for n in nodes.order if _admits(each, cluster[n])], shape.constraints.level
         )
@@ -88,6 +88,11 @@ def gang_of(shape: Shape, cluster: Sequence[Node], nodes: Nodes, tolerated: Iter
     }
     because = " and ".join(cause for cause, applies in causes.items() if applies)
     raise NeverFits(because or "its tasks are split evenly, and amounts are rounded up")
+
+
+def _narrowest(shape: Shape) -> list[Shape]:
+    """Shapes whose admitted nodes may be mixed at will, as for one partition and one GPU type."""
+    return [leaf for each in shape.alternatives for leaf in _narrowest(each)] or [shape]
 
 
 def _admits(shape: Shape, node: Node) -> bool:

@@ -1,6 +1,7 @@
 """The queue of waiting jobs, which the bridge keeps in the place of kube-scheduler's own."""
 
 import heapq
+import math
 from collections.abc import Hashable, Sequence
 
 from emulator.bridges.base import Remarks, turn_away
@@ -47,6 +48,7 @@ class PodQueue:
         self._view, self._plan = view, view.plan()
         self._preempted: set[str] = set()
         self._turned_away: set[str] = set()
+        self._lowest_running = min(map(priority_of, view.running), default=math.inf)
         if self._mirror.follow(view):
             self._unfit.clear()
         while self._go_through_queue():
@@ -87,6 +89,9 @@ class PodQueue:
             turn_away(self._plan, job)
             self._turned_away.add(job.id)
             return False
+        if self._is_doomed(job, gang):
+            self._unfit.add(self._attempt(job))
+            return False
         mirror, victims = self._mirror, Victims()
         had = len(mirror.pods.get(job.id, ()))
         if all(self._bind_next_pod(job, gang, victims) for _ in gang.layout.pods[had:]):
@@ -103,6 +108,12 @@ class PodQueue:
         self._preempt(victims)
         self._unfit.add(self._attempt(job))
         return bool(victims)
+
+    def _is_doomed(self, job: JobView, gang: Gang) -> bool:
+        """Whether its pods would surely be rolled back. On `demo`, that is most of the offers."""
+        if self._hold or len(gang.layout.pods) == 1 or self._plan.may_fit(job):
+            return False
+        return priority_of(job) <= self._lowest_running
 
     def _gang(self, job: JobView) -> Gang | str:
         shape, warn = job.shape, self._remarks.warn

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from emulator import InputError, RunError
+from emulator import Emulation, InputError, RunError
 from emulator.runtime.replay import replay
 from emulator.runtime.resume import Branch, Resume
 from tests.bridges.programs import alive
@@ -85,6 +85,7 @@ def test_a_gang_that_is_rolled_back_preempts_nobody():
     summary, jobs, _ = scheduled(specs, {"nodes": 1, "gpu": 4})
     assert times(jobs, "finished") == {"peer": 100, "low": 50, "gang": 110}
     assert summary["counters"]["kube_preemptions"] == 0
+    assert summary["counters"]["kube_partial_placements"] == 1
 
 
 @pytest.mark.parametrize(("gangs", "small_starts"), [("rollback", 2), ("hold", 110)])
@@ -92,7 +93,7 @@ def test_held_pods_keep_others_out(gangs, small_starts):
     specs = [rigid("first", 0, 2, 100), rigid("gang", 1, 4, 10), rigid("small", 2, 1, 5)]
     summary, jobs, _ = scheduled(specs, {"nodes": 1, "gpu": 4}, gangs=gangs)
     assert times(jobs) == {"first": 0, "gang": 100, "small": small_starts}
-    assert summary["counters"]["kube_partial_placements"] >= 1
+    assert summary["counters"]["kube_partial_placements"] == (gangs == "hold")
 
 
 def test_held_pods_can_deadlock_and_the_log_says_so():
@@ -136,6 +137,12 @@ def test_each_constraint_of_the_engine_is_kept():
     assert [len(nodes[name]) for name in ("spread", "packed", "thin", "near")] == [3, 2, 4, 1]
     assert (jobs["alone"]["started"], jobs["late"]["started"]) == (2050, 2100)
     assert [name for name, job in jobs.items() if job["status"] != "completed"] == ["mixed"]
+
+
+def test_a_job_with_a_model_gets_gpus_of_one_type():
+    overrides = KUBE | {"workload.jobs": 12, "scheduler.options": {}}
+    summary = assert_sound(Emulation("gavel", overrides))
+    assert summary["completed"] == 12
 
 
 def test_a_part_of_a_gpu_takes_a_whole_one_and_the_log_says_so():

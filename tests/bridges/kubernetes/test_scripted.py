@@ -16,7 +16,7 @@ from emulator.runtime.resume import Resume
 from tests.bridges.programs import script
 from tests.helpers import ROOT, cli, csv_rows, new_folder, run, summary_of
 
-JOBS = "id,submit,gpus,duration\na,0,4,100\nb,10,2,50\nc,20,2,50\n"
+JOBS = "id,submit,gpus,tasks,duration\na,0,4,4,100\nb,10,2,1,50\nc,20,2,2,50\n"
 STARTS = {"a": 0, "b": 100, "c": 100}
 HEADER = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
 
