@@ -29,5 +29,7 @@ cdef class Ledger:
     cpdef take(self, job, Shape shape, placement, shares=*)
     @cython.locals(pool=Pool)
     cpdef give(self, job, Shape shape, placement)
+    @cython.locals(pool=Pool)
+    cpdef room(self, node, Shape shape, Role role)
     @cython.locals(devices=dict, users=dict)
     cdef _note_gaps(self, node)

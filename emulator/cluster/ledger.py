@@ -227,7 +227,8 @@ class Ledger:
             return 0
         tasks = role.per_node
         for resource, amount in role.needs:
-            fitting = self.pools[resource].free[node] // amount
+            pool = self.pools[resource]
+            fitting = pool.free[node] // amount
             if fitting < tasks:
                 tasks = fitting
         if shape.plain:
