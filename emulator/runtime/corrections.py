@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from emulator.engine.workload import Workload
 from emulator.runtime.setup import Setup
 from emulator.traces.params import LATER_FIELDS
 
@@ -68,11 +69,6 @@ CORRECTIONS = (
     ),
     Correction(
         "0.1.0",
-        "a job from sacct runs for its Elapsed time, and on as many listed nodes as it had",
-        lambda setup: {"recorded_start", "state"} <= setup.workload.fields,
-    ),
-    Correction(
-        "0.1.0",
         "columns such as cancel, limit, min_nodes and features take effect",
         lambda setup: not (setup.workload.fields - {"model"}).isdisjoint(LATER_FIELDS),
     ),
@@ -89,7 +85,22 @@ CORRECTIONS = (
     Correction(
         "0.1.0",
         "a job spans as many nodes as it really did, however its totals split",
-        _reads("sacct", "sacct-json", "helios", "acme", "philly-json"),
+        _reads("sacct", "sacct-json", "helios", "acme", "mapped"),
+    ),
+    Correction(
+        "0.1.0",
+        "GPUs count when they are shards, or stand in a column spelled like Alloc Tres",
+        _reads("sacct", "sacct-json"),
+    ),
+    Correction(
+        "0.1.0",
+        "a listed node may have several types of GPU",
+        lambda setup: any(group.gpu_counts for group in setup.params.cluster.groups),
+    ),
+    Correction(
+        "0.1.0",
+        "a Batsim job is stopped at its walltime, and sequences of delays are replayed",
+        _reads("batsim"),
     ),
     Correction(
         "0.1.0",
@@ -120,6 +131,12 @@ def corrections_since(version: str, setups: list[Setup]) -> str:
     if not names:
         return ""
     return f"; version {version} made this run, before these corrections: {'; '.join(names)}"
+
+
+def may_be_misread(version: str, workload: Workload) -> bool:
+    """Whether that version may have found other jobs in the same trace."""
+    has_rigid_trace = bool(workload.trace_format) and "rigid" in workload.kinds
+    return has_rigid_trace and _numbers(version) <= _numbers("0.1.0")
 
 
 def _numbers(version: str) -> list[int]:

@@ -12,7 +12,7 @@ from emulator.config.cluster import MOST_NODES, NodeGroup
 from emulator.config.schema import Params
 from emulator.runtime.sizing import with_groups
 from emulator.slurm.cluster import UNTYPED
-from emulator.slurm.listed_nodes import SHARDS
+from emulator.slurm.listed_nodes import MPS, SHARDS
 from emulator.slurm.values import gres_gpus, gres_shards
 from emulator.support.errors import InputError, excerpt
 from emulator.support.text import TextFile
@@ -34,6 +34,11 @@ class Machine(NamedTuple):
     gpu_counts: tuple[tuple[str, int], ...] = ()
     """Only if it has several types."""
     shards: int = 0
+    mps: int = 0
+
+    def labels(self) -> dict[str, str] | None:
+        parts = {SHARDS: self.shards, MPS: self.mps}
+        return {label: str(count) for label, count in parts.items() if count} or None
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,7 @@ class NodeList:
                 mem=machine.mem,
                 gpu_type=machine.gpu_type,
                 gpu_counts=dict(machine.gpu_counts) or None,
-                labels={SHARDS: str(machine.shards)} if machine.shards else None,
+                labels=machine.labels(),
             )
             for machine, count in self.machines.items()
         ]
@@ -218,7 +223,8 @@ def _sinfo(table: Table) -> Rows:
         machine = Machine(int(sum(gpus.values())), _amount(row, "cpus"), memory, commonest or None)
         if len(counts := [(of or UNTYPED, int(n)) for of, n in gpus.items() if n]) > 1:
             machine = machine._replace(gpu_counts=tuple(counts))
-        yield row, name, machine._replace(shards=gres_shards(row.text("gres"))), 1
+        shards, mps = (gres_shards(row.text("gres"), part) for part in ("shard", "mps"))
+        yield row, name, machine._replace(shards=shards, mps=mps), 1
 
 
 def _helios(table: Table, notes: list[str]) -> Rows:

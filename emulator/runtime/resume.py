@@ -20,6 +20,7 @@ from emulator.outputs.lines import About, EarlierStage
 from emulator.outputs.lock import FolderLock
 from emulator.outputs.sink import Sink
 from emulator.protocol import Checkpoint
+from emulator.runtime.corrections import may_be_misread
 from emulator.runtime.launch import Launch, Start
 from emulator.runtime.repeat import repeat
 from emulator.runtime.setup import Setup, extra_columns, load_params
@@ -75,7 +76,9 @@ class Resume(Launch):
 
     def _catch_up(self, run: StoredRun, stack: ExitStack, signals: StopSignals) -> Start:
         setup, stages = self.setup, run.stages(self.setup)
-        checkpoint = self._newest_checkpoint(run.folder)
+        # A checkpoint counts its place among the jobs, so it holds only if they are the same.
+        misread = may_be_misread(run.version, run.workload)
+        checkpoint = None if misread else self._newest_checkpoint(run.folder)
         sizes = checkpoint["sizes"] if checkpoint else {}
         end = run.journal_end(sizes.get(JOURNAL, 0))
         if checkpoint:

@@ -97,6 +97,8 @@ def with_inferred_cluster(params: Params, workload: Workload) -> Params:
     size = " and ".join(f"{amount:,} {_UNITS[r]}" for r, amount in needs.items())
     if needs and all(getattr(cluster, r) for r in needs):
         count = max(math.ceil(amount / getattr(cluster, r)) for r, amount in needs.items())
+        if "min_nodes" in workload.fields:
+            count = max(count, max(spec.get("min_nodes", 1) for spec in jobs()))
         group = NodeGroup(nodes=min(count, MOST_NODES))
         each = " and ".join(f"{getattr(cluster, r):g} {_UNITS[r]}" for r in needs)
         layout = f"{plural(group.nodes, 'node')} of {each}"

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -87,6 +88,10 @@ class StoredRun:
         return self.summary is not None and self.summary.get("status") == "finished"
 
     @property
+    def version(self) -> str:
+        return self.manifest.get("version", VERSION)
+
+    @property
     def text_escaped(self) -> bool:
         return self.manifest.get("text_escaped", False)
 
@@ -101,7 +106,7 @@ class StoredRun:
         params = load_params(history[0]["params"], self.moved) if history else self.params()
         self._check_present(params)
         setup = Setup(*open_inputs(params, None), None)
-        if params.cluster.node_list and _machines(setup.params) != _machines(params):
+        if params.cluster.node_list and self._machines(setup.params) != self._machines(params):
             path = params.cluster.node_list
             raise InputError(f"{path}: the nodes changed since the run in {self.folder} began")
         about = setup.about()
@@ -119,6 +124,13 @@ class StoredRun:
             return opened(setup.params, setup.workload)[1]
         return setup.workload
 
+    def _machines(self, params: Params) -> object:
+        """As far as the run's version read them. Version 0.1 kept four facts of a node."""
+        groups = params.cluster.groups
+        if self.version != "0.1.0":
+            return [group.model_dump(exclude={"names"}) for group in groups]
+        return Counter((g.gpu, g.cpu, g.mem, g.gpu_type) for g in groups for _ in range(g.nodes))
+
     def _check_present(self, params: Params) -> None:
         inputs = {
             "workload.trace": params.workload.trace,
@@ -135,7 +147,7 @@ class StoredRun:
     def corrections(self) -> str:
         """What to add to a message that the run does not repeat."""
         setups = [stage.setup for stage in self.stages()]
-        return corrections_since(self.manifest.get("version", VERSION), setups)
+        return corrections_since(self.version, setups)
 
     def stages(self, last: Setup | None = None) -> list[Stage]:
         """None of them needs its policy, which `last` may bring for the final one."""
@@ -177,11 +189,6 @@ class StoredRun:
 
 def _file_names(paths: object) -> list[str]:
     return [Path(str(path)).name for path in (paths if isinstance(paths, list) else [paths])]
-
-
-def _machines(params: Params) -> list[Data]:
-    """Without their names, which version 0.1 did not keep."""
-    return [group.model_dump(exclude={"names"}) for group in params.cluster.groups]
 
 
 def _read_versioned(path: Path) -> Data:

@@ -21,6 +21,7 @@ def _can_grow(job: Job) -> bool:
 
 
 def _needs_success(job: Job) -> bool:
+    """A user who thinks between jobs submits the next however the last one ended."""
     return "think_time" not in job.spec
 
 
@@ -78,11 +79,10 @@ class Holds(Service):
         self.world.hold_back(job, self, "it is being checked")
         self._jobs_can_grow |= _can_grow(job)
         parents = job.spec.get("after", ())
+        lost = [name for name in parents if self._outcomes.get(name) is False]
         if reason := self._quotas and self._quotas.rejection_reason(job):
             self._doomed.append([job.id, reason])
-        elif (lost := [n for n in parents if self._outcomes.get(n) is False]) and _needs_success(
-            job
-        ):
+        elif lost and _needs_success(job):
             self._doom(job.id, lost[0])
         elif pending := [name for name in parents if name not in self._outcomes]:
             self.world.hold_back(job, self, f"it comes after {' and '.join(pending)}")

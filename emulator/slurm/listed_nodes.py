@@ -3,32 +3,42 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from emulator.config.cluster import ClusterParams
+from emulator.config.cluster import ClusterParams, NodeGroup
 from emulator.slurm import values
 from emulator.traces.log import REQUEST, JobLog, Request
 
-SHARDS = "shards"
-"""The label that says into how many shards a node's GPUs are cut."""
+SHARDS, MPS = "shards", "mps"
+"""The labels that say into how many shards, or shares of MPS, a node's GPUs are cut."""
+_PARTS = {"shard": (SHARDS, "shards"), "mps": (MPS, "MPS shares")}
+"""By its name in Slurm, the label and the plural of each way to share a GPU."""
+
+
+def _parts_per_gpu(groups: list[NodeGroup], label: str) -> float:
+    """As most of the nodes that have any cut their GPUs, or 0."""
+    nodes: Counter[float] = Counter()
+    for group in groups:
+        if group.gpu and (count := (group.labels or {}).get(label, "")).isdecimal():
+            nodes[int(count) / group.gpu] += group.nodes
+    return max(nodes, key=nodes.__getitem__, default=0)
 
 
 class ListedNodes:
     def __init__(self, cluster: ClusterParams, log: JobLog) -> None:
         self._log = log
-        self._has_gpus = False
-        shards: Counter[float] = Counter()
-        for group in cluster.filled_groups() if cluster.node_list and cluster.groups else ():
-            self._has_gpus |= bool(group.gpu)
-            if group.gpu and (count := (group.labels or {}).get(SHARDS, "")).isdecimal():
-                shards[int(count) / group.gpu] += group.nodes
-        self._shards_per_gpu = max(shards, key=shards.__getitem__, default=0)
+        groups = cluster.filled_groups() if cluster.node_list and cluster.groups else []
+        self._has_gpus = any(group.gpu for group in groups)
+        self._per_gpu = {name: _parts_per_gpu(groups, label) for name, (label, _) in _PARTS.items()}
 
     def request(self, cells: Mapping[str, str]) -> Request:
-        """As `values.request`, with shards as parts of a GPU."""
+        """As `values.request`, with shards and MPS shares as parts of a GPU."""
         request = values.request(cells)
-        if (shards := values.shards(cells)) and self._shards_per_gpu:
-            request["gpus"] = request.get("gpus", 0) + shards / self._shards_per_gpu
-        elif shards:
-            self._log.note("shards of GPUs are left out, for want of a node list that has them")
+        for name, (_, parts) in _PARTS.items():
+            if (held := values.shards(cells, name)) and self._per_gpu[name]:
+                request["gpus"] = request.get("gpus", 0) + held / self._per_gpu[name]
+            elif held:
+                self._log.note(
+                    f"{parts} of GPUs are left out, for want of a node list that has them"
+                )
         return request
 
     def note_untracked_gpus(self) -> None:

@@ -24,7 +24,7 @@ DAY = 86400
 
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([kmgtp]?)([cn?]?)")
 _GRES = re.compile(r"(?:^|[,:/])gpu(?::(?!\d+(?:[,(]|$))([^:,(]+))?(?::(\d{1,9}))?(?=[,(]|$)")
-_SHARDS = re.compile(r"(?:^|,)shard(?::[^:,(]+)?:(\d{1,9})(?=[,(]|$)")
+_SHARDS = re.compile(r"(?:^|,)(shard|mps)(?::[^:,(]+)?:(\d{1,9})(?=[,(]|$)")
 TIME_OF_DAY = re.compile(r"[012]\d:[0-5]\d:[0-5]\d")
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4, "p": 5}
 _PER_CPU_FLAG = 2**31
@@ -65,16 +65,19 @@ def gres_gpus(text: str) -> dict[str, float]:
     return found
 
 
-def gres_shards(text: str) -> int:
-    """The shards in `gpu:a100:1,shard:a100:4(S:0)`."""
-    return sum(map(int, _SHARDS.findall(text.lower())))
+def gres_shards(text: str, name: str = "shard") -> int:
+    """The shards in `gpu:a100:1,shard:a100:4(S:0)`, or with `mps` the shares of that."""
+    return sum(int(number) for found, number in _SHARDS.findall(text.lower()) if found == name)
 
 
-def shards(cells: Mapping[str, str]) -> float:
-    """The shards of GPUs that a job held."""
-    return count(
-        tres_entries(cells.get("alloctres") or cells.get("reqtres", "")).get("gres/shard", "")
-    )
+def shards(cells: Mapping[str, str], name: str = "shard") -> float:
+    """The shards of GPUs that a job held, or with `mps` the shares of that."""
+    if name not in "".join(cells.values()).lower():
+        return 0.0
+    tres = tres_entries(cells.get("alloctres") or cells.get("reqtres", ""))
+    typed = (count(n) for entry, n in tres.items() if entry.startswith(f"gres/{name}:"))
+    gres = cells.get("allocgres") or cells.get("reqgres", "")
+    return count(tres.get(f"gres/{name}", "")) or sum(typed) or gres_shards(gres, name)
 
 
 def tres_entries(text: str) -> dict[str, str]:

@@ -22,7 +22,10 @@ BACKWARDS = "ends before it starts"
 CUT_SHORT = "not a whole record"
 TOO_WIDE = "has too many fields"
 HEADER = "repeats the header"
+COMMENT = "a comment"
+TOTALS_ROW = "a row of totals"
 
+PROJECT_FORMAT = "emulator-csv"
 MOST_JOBS = 20_000_000
 MOST_CACHED = 1 << 16
 """How many distinct requests or labels a reader remembers, so that jobs can share them."""

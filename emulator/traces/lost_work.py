@@ -1,11 +1,16 @@
 """Saying how much of a trace's work lies in rows that are not replayed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from emulator.traces import log as reasons
 from emulator.traces.log import DURATION, REQUEST, START, SUBMIT, Entry, JobLog, Request
 
 _LARGE_SHARE = 0.05
+_NO_WORK = (
+    *(reasons.NEVER_STARTED, reasons.NO_TIME, reasons.NO_DEMAND),
+    *(reasons.HEADER, reasons.COMMENT, reasons.TOTALS_ROW),
+)
 _NAMES = {"gpus": "GPU time", "cpus": "core time"}
 
 Work = tuple[Request, float]
@@ -35,8 +40,26 @@ def _warn(log: JobLog, subject: str, lost: Sequence[Work], kept: Sequence[Work])
 
 
 def warn_of_dropped(log: JobLog) -> None:
+    if log.entries:
+        _warn_of_known_work(log)
+        _warn_of_unknown_work(log)
+
+
+def _warn_of_unknown_work(log: JobLog) -> None:
+    """Where rows do not tell their work, their number is all that can be said."""
+    unknown = log.dropped - Counter(job.reason for job in log.lost)
+    for reason in _NO_WORK:
+        del unknown[reason]
+    share = unknown.total() / (unknown.total() + len(log.lost) + len(log.entries))
+    if share >= _LARGE_SHARE:
+        log.warn(
+            f"{share:.1%} of the jobs are dropped ({'; '.join(unknown)}), and their work is unknown"
+        )
+
+
+def _warn_of_known_work(log: JobLog) -> None:
     """A job that was still running counts up to the last time in the trace."""
-    if not log.lost or not log.entries:
+    if not log.lost:
         return
     last = max(_start(entry) + (entry[DURATION] or 0) for entry in log.entries)
     last = max(last, *(each.start for each in log.lost))

@@ -17,7 +17,7 @@ REQUEST_FIELDS = (
     *("roles", "recorded_nodes"),
     *NETWORK_FIELDS,
 )
-LABEL_FIELDS = ("tenant", "user", "partition", "state")
+LABEL_FIELDS = ("tenant", "user", "partition", "queue", "state")
 TEXT_FIELDS = frozenset(
     {"id", "kind", "after", "gpu_types", "features", "model", "roles", *LABEL_FIELDS}
 )

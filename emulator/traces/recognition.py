@@ -41,11 +41,15 @@ _MAPPING = (
 _UNMAPPED = {
     "workers": (
         re.compile(
-            r"(?:num|n)(?:workers|replicas|inst(?:ances)?)|(?:worker|replica|inst)(?:num|count)|workers|replicas"
+            r"(?:num|n)(?:workers|replicas|inst(?:ances)?)|(?:worker|replica|inst)(?:num|count)"
+            r"|workers|replicas"
         ),
-        "if GPUs, cores and memory are given for each of them",
+        "if GPUs, cores and memory are given for each of them; they are now read as totals",
     ),
-    "suspended": (re.compile(r".*suspend.*"), "to take that time off the durations"),
+    "suspended": (
+        re.compile(r".*suspend.*"),
+        "to take that time off the durations, which now include it",
+    ),
 }
 """For a field, the columns that look like it, and when to map them."""
 
@@ -202,13 +206,13 @@ def _read_mapped(file: TextFile, params: Params) -> JobLog:
 
 def _note_unmapped(table: Table) -> None:
     mapped = table.settings.columns
-    moot = {*mapped, *(["workers"] if "tasks" in mapped else [])}
+    moot = set(mapped)
     if "end" not in {*mapped, *table.columns} or "duration" in mapped:
         moot.add("suspended")
     for field, (pattern, when) in _UNMAPPED.items():
         alike = [column for column in table.columns if pattern.fullmatch(letters(column))]
         if alike and field not in moot:
-            table.log.note(f"{alike[0]} is ignored; map {field}={alike[0]} {when}")
+            table.log.note(f"map {field}={alike[0]} {when}")
 
 
 def _mapped_table(file: TextFile, settings: TraceParams) -> Table:

@@ -8,7 +8,7 @@ from emulator.support.errors import excerpt
 from emulator.traces.log import Request, rigid_request
 from emulator.traces.network import read_network_fields
 from emulator.traces.params import LATER_FIELDS, NETWORK_FIELDS, REQUEST_FIELDS
-from emulator.traces.rigid import MOST_TASKS, TOTALS, read_roles, why_impossible
+from emulator.traces.rigid import MOST_TASKS, TOTALS, read_roles, totals_of_roles, why_impossible
 from emulator.traces.table import Row
 
 _COUNTS = ("tasks", "max_nodes", "min_nodes", "tasks_per_node", "recorded_nodes")
@@ -25,6 +25,8 @@ def read_request(row: Row, fields: Mapping[str, str]) -> Request:
     if row.text(column := fields.get("workers", "\n")):
         request["tasks"] = workers = row.whole(column) or 1
         request |= {name: request[name] * workers for name in TOTALS.values() if name in request}
+    if "roles" in request:
+        request = totals_of_roles(request["roles"]) | request
     for name in ("tasks", "gpus", "cpus"):
         if request.get(name, 0) > MOST_TASKS:
             raise row.bad_cell(fields.get(name, column), "is too large")
@@ -45,7 +47,8 @@ def _value(row: Row, name: str, column: str) -> str | float:
         try:
             read_roles(text)
         except ValueError as error:
-            raise row.error(f"{column} {excerpt(text)} {error}") from None
+            remedy = "trace.ignore=roles leaves the column out"
+            raise row.error(f"{column} {excerpt(text)} {error}; {remedy}") from None
     if name in ("model", "roles"):
         return text
     if name == "exclusive":

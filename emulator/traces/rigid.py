@@ -91,6 +91,18 @@ def roles_text(sorts: Iterable[TaskSort]) -> str:
     return "|".join(":".join(f"{number:.15g}" for number in sort) for sort in sorts)
 
 
+def roles_without(text: str, field: str) -> str:
+    """With none of the resource whose total is in `field`, if it is one."""
+    zeroed = {resource: 0 for resource in PER_NODE if TOTALS[resource] == field}
+    return roles_text(sort._replace(**zeroed) for sort in read_roles(text))
+
+
+def totals_of_roles(text: str) -> dict[str, float]:
+    """By the field of a request."""
+    sorts = read_roles(text)
+    return {TOTALS[r]: sum(sort.tasks * getattr(sort, r) for sort in sorts) for r in PER_NODE}
+
+
 def gpu_tasks(request: RigidRequest) -> list[tuple[int, float]]:
     """For each sort of task, how many there are and the GPUs of one."""
     if "roles" in request:
@@ -147,13 +159,12 @@ def why_impossible(request: RigidRequest) -> str | None:
 def _why_not_roles(request: RigidRequest) -> str | None:
     if others := sorted(request.keys() & _NOT_WITH_ROLES):
         return f"roles cannot be combined with {others[0]}"
-    sorts = read_roles(request["roles"])
-    sums = {"tasks": float(sum(sort.tasks for sort in sorts))}
-    sums |= {TOTALS[r]: sum(sort.tasks * getattr(sort, r) for sort in sorts) for r in PER_NODE}
+    sums = totals_of_roles(request["roles"])
+    sums["tasks"] = sum(sort.tasks for sort in read_roles(request["roles"]))
     if sums["tasks"] > MOST_TASKS:
         return "roles has too many tasks"
     for field, total in sums.items():
-        given = cast(float, request.get(field, 0 if field == "gpus" else total))
+        given = cast(float, request.get(field, total if field == "tasks" else 0))
         if not math.isclose(given, total, rel_tol=1e-6):
             return f"{field} is {given:g}, but roles adds up to {total:g}"
     return None

@@ -109,7 +109,7 @@ class RowReader:
         """If the row still tells what work its job did, that is counted as lost."""
         times, at = self._times, self._at
         self._log.drop(reason, times.line)
-        if reason in (reasons.NEVER_STARTED, reasons.HEADER, reasons.CUT_SHORT, "a comment"):
+        if reason in (reasons.NEVER_STARTED, reasons.HEADER, reasons.CUT_SHORT, reasons.COMMENT):
             return
         with suppress(Drop, InputError):
             start, end = (times.moment(name) if name in at else None for name in ("start", "end"))
@@ -121,7 +121,7 @@ class RowReader:
 
     def _mend(self, cells: list[str], width: int) -> None:
         if cells[0].startswith(("#", "```")) and not (self._layout.strict and any(cells[1:])):
-            raise Drop("a comment")
+            raise Drop(reasons.COMMENT)
         self._times.row()
         if len(cells) <= max(self._at.values()) and not self._layout.strict:
             raise Drop(reasons.CUT_SHORT)
@@ -218,4 +218,4 @@ def _drop_totals(log: JobLog) -> None:
     if any(
         math.isclose(last[k], sum(row.get(k) or 0 for row in others), rel_tol=1e-3) for k in sizes
     ):
-        log.drop("a row of totals", log.entries.pop()[LINE])
+        log.drop(reasons.TOTALS_ROW, log.entries.pop()[LINE])

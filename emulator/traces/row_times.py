@@ -47,6 +47,7 @@ class RowTimes:
         self.cut_jobs = 0
         self._time_unit = table.settings.time_unit or layout.time_unit
         self._length_unit = table.settings.duration_unit or self._time_unit
+        self._no_time = NO_TIME | {"nan"} if layout.windowed else NO_TIME
         self._plain_dates = self._plain_times = False
         self._plain_lengths = self._is_plain(self._length_unit)
 
@@ -167,7 +168,7 @@ class RowTimes:
                 return value
         except (ValueError, TypeError, IndexError):
             pass
-        if (text := text.strip()).lower() in NO_TIME or (self.dates and text == "0"):
+        if (text := text.strip()).lower() in self._no_time or (self.dates and text == "0"):
             return None
         row, column = self.row(), self._layout.fields[field]
         is_date = looks_like_date(text)

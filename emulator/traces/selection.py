@@ -19,7 +19,7 @@ _CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _POSITIONS = {name: index for index, name in OPTIONAL.items()} | {"id": ID}
 _NUMBERS = ("gpus", "cpus", "mem", "bw", "max_nodes", "duration", "estimate", "priority")
-_TEXTS = ("id", "kind", "gpu_types", "queue", *LABEL_FIELDS)
+_TEXTS = ("id", "kind", "gpu_types", *LABEL_FIELDS)
 
 
 def select(log: JobLog, origin: float, params: Params) -> float:

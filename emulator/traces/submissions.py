@@ -46,7 +46,7 @@ class _Submission(Table):
         self._rows = []
         for line, cells in rows:
             table.row(line, cells)  # refuses one that is too wide
-            is_comment = cells[0].startswith("#") and not any(cells[1:])
+            is_comment = cells[0].startswith(("#", "```")) and not any(cells[1:])
             if not is_comment and not table.is_header(cells):
                 filled = (cells[:width] + [""] * len(columns))[: len(columns)]
                 for column, default in (("id", f"{_UNNAMED}{line}"), ("submit", "0")):

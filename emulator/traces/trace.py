@@ -17,11 +17,13 @@ from emulator.support.errors import InputError
 from emulator.support.units import duration, plural
 from emulator.traces import dependencies
 from emulator.traces.doubts import doubt_clock_changes, doubt_unit, drop_unset_times
-from emulator.traces.fitting import Fitter
+from emulator.traces.fitting import Fitter, is_one_pool
 from emulator.traces.kept import attach_kept
 from emulator.traces.log import (
+    ELIGIBLE,
     LABELS,
     OPTIONAL,
+    PROJECT_FORMAT,
     REQUEST,
     START,
     SUBMIT,
@@ -32,11 +34,10 @@ from emulator.traces.log import (
 from emulator.traces.lost_work import warn_of_dropped
 from emulator.traces.params import TraceParams
 from emulator.traces.recognition import read_log
-from emulator.traces.rigid import gpu_tasks
+from emulator.traces.rigid import gpu_tasks, roles_without
 from emulator.traces.selection import select
 from emulator.traces.times import UNIX_TIMES, YEAR
 
-PROJECT_FORMAT = "emulator-csv"
 _MOST_SLOTS = 1_000_000
 
 
@@ -59,10 +60,13 @@ class Trace:
         return map(self._edited, jobs) if self.ignored or self.settings.tenant else jobs
 
     def _edited(self, spec: JobSpec) -> JobSpec:
+        fields = cast(Data, spec)
         for field in self.ignored:
             needed = field == "cpus" and not spec.get("gpus")
             if not (needed or (field == "model" and spec["kind"] != "rigid")):
-                cast(Data, spec).pop(field, None)
+                fields.pop(field, None)
+                if "roles" in fields:
+                    fields["roles"] = roles_without(fields["roles"], field)
         if self.settings.tenant:
             spec["tenant"] = spec.get(self.settings.tenant, "")
         return spec
@@ -153,8 +157,7 @@ def _described(log: JobLog, origin: float, settings: TraceParams, fitter: Fitter
     rigid = [cast(Request, request) for request in requests if request["kind"] == "rigid"]
     exported = log.format != PROJECT_FORMAT
     if fitter:
-        for request in rigid:
-            fitter.fit(request, exported=exported or "recorded_start" in fields)
+        fitter.fit(rigid, really_ran=exported or "recorded_start" in fields)
     fields.update(*requests, *labels)
     if any(map(_shares_gpus, rigid)):
         fields.add(FRACTIONS)
@@ -181,13 +184,24 @@ def _shares_gpus(request: Request) -> bool:
     return bool(request.get("node_gpus", request.get("gpus", 0) / request.get("tasks", 1)) % 1)
 
 
+def _span(trace: Trace) -> float:
+    """About how long its run would take on a cluster without bounds."""
+    entries = trace.log.entries
+    latest = (entries[-1][SUBMIT] - trace.origin) / trace.settings.load
+    for field, position in (("eligible", ELIGIBLE), ("recorded_start", START)):
+        if field in trace.fields:
+            times = filter(None, map(itemgetter(position), entries))
+            latest = max(latest, max(times, default=0.0) - trace.origin)
+    if "think_time" in trace.fields:
+        latest += max(entry[LABELS].get("think_time", 0) for entry in entries)
+    return latest + trace.longest
+
+
 def read_trace(path: Path, params: Params) -> Workload:
     trace = open_trace(path, params, fitted=True)
     trace.check()
     log, cluster = trace.log, params.cluster
-    span = (log.entries[-1][SUBMIT] - trace.origin) / trace.settings.load + trace.longest
-    for field in trace.fields & {"eligible", "think_time"}:
-        span = max(span, *(cast(Data, spec).get(field, 0) for spec in trace.jobs()))
+    span = _span(trace)
     if params.clock.until is None and span > max(30 * YEAR, _MOST_SLOTS * params.clock.slot):
         raise InputError(
             f"{path}: the jobs span {span / YEAR:,.0f} years; if times are not in"
@@ -196,6 +210,9 @@ def read_trace(path: Path, params: Params) -> Workload:
         )
     typed = cluster.gpu_type or any(g.gpu_type or g.gpu_counts for g in cluster.groups)
     meaningless = {"gpu_types", "exclusive", "features"} if cluster.infer else set()
+    by_node = trace.fields & {"min_nodes", "tasks_per_node"}
+    if by_node and is_one_pool(cluster, cast(list[Request], _distinct(log, REQUEST))):
+        meaningless |= by_node
     if not typed and log.format != PROJECT_FORMAT:
         meaningless.add("gpu_types")
     if meaningless := meaningless & trace.fields:

@@ -61,11 +61,11 @@ class ShapeMaker:
 
 
 def _unlike_roles(request: RigidRequest) -> Roles:
-    """`worker`, `worker2` and so on. A resource whose total is ignored is left out."""
+    """`worker`, `worker2` and so on."""
     roles, bandwidth = {}, total_of(request, "bw") / task_count(request)
     for number, sort in enumerate(read_roles(request["roles"]), 1):
         amounts = {"gpu": sort.gpu, "cpu": sort.cpu, "mem": sort.mem, "bw": bandwidth}
-        demand = {r: n for r, n in amounts.items() if n and total_of(request, r)}
+        demand = {r: n for r, n in amounts.items() if n}
         name = f"worker{number}" if roles else "worker"
         roles[name] = role(demand, sort.tasks, sort.tasks, sort.tasks)
     return roles

@@ -38,10 +38,9 @@ def _date(holder: Any, key: str, dates: Dates, earlier: float | None = None) -> 
     return None if time < DAY else dates.following(time, earlier)
 
 
-def _servers(attempt: Any) -> list[int]:
-    """The GPUs that it had on each."""
-    sizes = (len(as_list(member(server, "gpus"))) for server in as_list(member(attempt, "detail")))
-    return list(filter(None, sizes))
+def _gpus(attempt: Any) -> int:
+    """Its number of servers is no demand: Philly's scheduler chose that."""
+    return sum(len(as_list(member(each, "gpus"))) for each in as_list(member(attempt, "detail")))
 
 
 def _add(log: JobLog, line: int, job: Any, dates: Dates, only_last: bool) -> None:
@@ -57,8 +56,8 @@ def _add(log: JobLog, line: int, job: Any, dates: Dates, only_last: bool) -> Non
         (start, end) for start, end, _ in attempts[-1 if only_last else 0 :] if end is not None
     ]
     duration = tidy(sum(end - start for start, end in spans))
-    servers = next(filter(None, (_servers(attempt) for _, _, attempt in reversed(attempts))), [])
-    request = rigid_request(float(sum(servers)), recorded_nodes=len(servers))
+    gpus = next(filter(None, (_gpus(attempt) for _, _, attempt in reversed(attempts))), 0)
+    request = rigid_request(float(gpus))
     if submit is None or attempts[-1][1] is None:
         reason = reasons.NO_SUBMIT if submit is None else reasons.STILL_RUNNING
         log.lose(reason, request, attempts[-1][0] - duration, attempts[-1][1] and duration)

@@ -60,7 +60,9 @@ def _add(log: JobLog, line: int, cells: list[str]) -> None:
             raise ValueError
     except ValueError:
         return log.drop("a number cannot be read", line)
+    seconds = scaler(log.time_unit)
     if submit < 0:
+        log.lose(reasons.NO_SUBMIT, _request(processors, 0.0), 0.0, seconds(max(duration, 0)))
         return log.drop(reasons.NO_SUBMIT, line)
     if duration < 0:
         return log.drop(reasons.NEVER_STARTED if cells[10] == "5" else reasons.NO_DURATION, line)
@@ -69,7 +71,7 @@ def _add(log: JobLog, line: int, cells: list[str]) -> None:
         gib = max(memory, 0) / 2**30
     else:
         gib = (memory if memory > 0 else max(used, 0)) * processors / 2**20
-    seconds, labels = scaler(log.time_unit), _labels(cells[11], cells[14], cells[15], cells[10])
+    labels = _labels(cells[11], cells[14], cells[15], cells[10])
     # Alea's logs fill these two fields with a constant.
     if cells[16] != "-1" and len(cells) == _WIDTH and (link := _link(log, cells)):
         labels = {**labels, **link}
