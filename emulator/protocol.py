@@ -37,6 +37,8 @@ class JobSpec(TypedDict):
     """Who submitted it."""
     partition: NotRequired[str]
     """The queue that it was submitted to."""
+    queue: NotRequired[str]
+    """Its queue, where a trace tells queues from partitions."""
     state: NotRequired[str]
     """How the job really ended, where a trace says so."""
     priority: NotRequired[float]

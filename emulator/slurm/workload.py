@@ -74,7 +74,8 @@ def read_workload(params: Params, files: SiteFiles) -> Workload:
 
     specs = maker.specs(chosen)
     for spec in specs if settings.tenant else ():
-        spec["tenant"] = spec[settings.tenant or "user"]
+        # Slurm's queues are its partitions.
+        spec["tenant"] = spec["user"] if settings.tenant == "user" else spec["partition"]
     remarks = maker.remarks + Counter(
         r for job in chosen for r in owners.remarks(job.past.first.owner)
     )

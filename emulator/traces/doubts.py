@@ -63,7 +63,7 @@ def doubt_clock_changes(log: JobLog) -> None:
 
 def doubt_unit(log: JobLog, *, exported: bool) -> float:
     """Returns the longest duration. Only an `exported` trace is doubted for short jobs."""
-    durations = list(filter(None, map(itemgetter(DURATION), log.entries)))
+    durations: list[float] = list(filter(None, map(itemgetter(DURATION), log.entries)))
     if not durations:
         return 0.0
     sample = sorted(durations[:: len(durations) // 10_000 + 1])

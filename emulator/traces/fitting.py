@@ -73,7 +73,7 @@ class Fitter:
         if gib <= most:
             return unrounded(gib * MIB_PER_GIB, nodes, self._memories) / MIB_PER_GIB
         # Memory is printed for the job, a node or a core, and in GiB or TiB.
-        roundings = [(unit, digits) for unit in (1, nodes) for digits in range(3)]
+        roundings: list[tuple[float, int]] = [(n, d) for n in (1, nodes) for d in range(3)]
         roundings += [(n, 2) for n in (request.get("cpus", 1), _GIB_PER_TIB, _GIB_PER_TIB * nodes)]
         if any(math.isclose(gib, round(most / unit, digits) * unit) for unit, digits in roundings):
             self._log.note("memory that exceeds a node's by rounding alone is cut to the node's")

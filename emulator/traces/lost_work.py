@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 
 from emulator.traces import log as reasons
 from emulator.traces.log import DURATION, REQUEST, START, SUBMIT, Entry, JobLog, Request
+from emulator.traces.rigid import total_of
 
 _LARGE_SHARE = 0.05
 _NO_WORK = (
     *(reasons.NEVER_STARTED, reasons.NO_TIME, reasons.NO_DEMAND),
     *(reasons.HEADER, reasons.COMMENT, reasons.TOTALS_ROW),
 )
-_NAMES = {"gpus": "GPU time", "cpus": "core time"}
+_NAMES = {"gpu": "GPU time", "cpu": "core time"}
 
 Work = tuple[Request, float]
 """What a job held, and for how long."""
@@ -27,9 +28,9 @@ def _start(entry: Entry) -> float:
 
 def _warn(log: JobLog, subject: str, lost: Sequence[Work], kept: Sequence[Work]) -> None:
     shares = {}
-    for field, name in _NAMES.items():
+    for resource, name in _NAMES.items():
         gone, left = (
-            sum(request.get(field, 0) * time for request, time in part)  # type: ignore[operator]
+            sum(total_of(request, resource) * time for request, time in part)
             for part in (lost, kept)
         )
         if gone > 0:

@@ -62,7 +62,8 @@ class ShapeMaker:
 
 def _unlike_roles(request: RigidRequest) -> Roles:
     """`worker`, `worker2` and so on."""
-    roles, bandwidth = {}, total_of(request, "bw") / task_count(request)
+    roles: Roles = {}
+    bandwidth = total_of(request, "bw") / task_count(request)
     for number, sort in enumerate(read_roles(request["roles"]), 1):
         amounts = {"gpu": sort.gpu, "cpu": sort.cpu, "mem": sort.mem, "bw": bandwidth}
         demand = {r: n for r, n in amounts.items() if n}
