@@ -105,8 +105,9 @@ class NodeList:
         return sum((getattr(m, resource) or 0) * count for m, count in self.machines.items())
 
     def describe(self) -> str:
-        units = {"gpu": "GPUs", "cpu": "cores", "mem": "GiB"}
-        totals = [f"{self.total(r):,.0f} {unit}" for r, unit in units.items() if self.total(r)]
+        gpus, cores, memory = (round(self.total(r)) for r in ("gpu", "cpu", "mem"))
+        totals = [plural(n, unit) for n, unit in ((gpus, "GPU"), (cores, "core")) if n]
+        totals += [f"{memory:,} GiB"] if memory else []
         return f"{plural(self.machines.total(), 'node')} with {', '.join(totals) or 'nothing'}"
 
 
