@@ -11,11 +11,11 @@ cdef class Progressor(Component):
     cdef public Rounds _rounds
     cdef double _until, _next_batch
     cdef bint _may_be_live, _live, _ended, _awaits_arrivals, _open
-    cdef object _stall, _pace, _commands, _intake
+    cdef object _stall, _pace, _commands
     cdef public bint _started, _open_instant
     cdef public double _next_arrival, _following
     cdef public long long _steps
-    cdef public object _grant, _arrivals
+    cdef public object _grant, _arrivals, _intake
     cdef public list _batches, _outbox
 
     cdef list _run(self)
