@@ -38,7 +38,8 @@ ENGINE_ONLY = {
     "Section": "*",
     "Shape": """alternatives constraints describe description from_description least_beside_tasks
         node_needs plain shares_gpus sole_role totals""",
-    "Table": "dates decimal_comma is_header lines log records row row_lines text topology",
+    "Table": """comma_columns dates decimal_comma is_header lines log records row row_lines text
+        topology""",
     "TextFile": "*",
     "Tree": "holding pack",
     "View": "advance ledger planned propose refuse restored snapshot",

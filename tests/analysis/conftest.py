@@ -76,4 +76,7 @@ def shipped(request, tmp_path_factory):
     overrides = {"clock.speed": "max", "clock.until": 15 * params.clock.slot}
     if params.scheduler.policy == "external":
         overrides["scheduler.policy"] = "backfill"
+    if params.workload.open:
+        overrides["workload.trace"] = trace = tmp_path_factory.mktemp("jobs") / "jobs.csv"
+        trace.write_text("id,submit,gpus,duration\na,0,12,5\nb,1,8,4\nc,2,1,60\n")
     return emulator.run(request.param, overrides, out=tmp_path_factory.mktemp(request.param)).folder

@@ -59,7 +59,8 @@ def test_a_half_written_last_line_is_left_out(demo, tail):
 
 def test_a_running_run_loads_and_says_so():
     with cli_process("run", "realtime", "--set", "workload.jobs=2000", "--out", "live"):
-        wait_for(lambda: Path("live/exp-stats.txt").exists() and len(emulator.load("live").jobs))
+        wait_for(Path("live/exp-stats.txt").exists)
+        wait_for(lambda: "completed" in set(emulator.load("live").jobs["status"]))
         summary = emulator.load("live").summary
         assert summary["status"] == "running"
         assert 0 < summary["completed"] <= summary["jobs"] < 2000

@@ -74,4 +74,5 @@ def test_a_job_is_saved_under_the_keys_of_format_1(kind):
     stored = unpack(next(read_checkpoints(sample))[1]["progressor"])["world"]["jobs"][0]
     world = Emulation(sample / "params.toml").world
     job = world.kinds[stored["spec"]["kind"]].create(stored["spec"])
-    assert job.snapshot().keys() == stored.keys() | {"hold"}
+    of_gpu_types = {"gpu_type", "ready_at", "step_types"} if "batch_size" in stored else set()
+    assert job.snapshot().keys() == stored.keys() | {"hold"} | of_gpu_types

@@ -39,7 +39,8 @@ def notes(*arguments, **cluster):
 @pytest.mark.parametrize(
     ("listed", "expected"),
     [
-        (SINFO, [(1, 0, 64, 256, None), (2, 4, 32, 128, "a100"), (1, 2, 16, None, None)]),
+        # Only one of the two nodes with A100s has MPS, so they are unlike.
+        (SINFO, [(1, 0, 64, 256, None), *[(1, 4, 32, 128, "a100")] * 2, (1, 2, 16, None, None)]),
         ("NODELIST|CPUS|MEMORY|GRES\r\nn1|8|1024|gpu:1\r\n", [(1, 1, 8, 1, None)]),
         (
             "sn,cpu_milli,memory_mib,gpu,model\na,32000,2048,0,\nb,96000,4096,8,G2\n",
