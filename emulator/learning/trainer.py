@@ -213,7 +213,9 @@ class Trainer:
         state = read_checkpoint(path)
         try:
             then, now = dict(_flat(state["params"])), dict(_flat(self._decisive_tables()))
-            for key in ("scheduler.policy", *then, *now):
+            # The stored params lack the keys that a later version added, which had their defaults.
+            chosen = dict(_flat(self.params.resolved(defaults=False)))
+            for key in ("scheduler.policy", *then, *(key for key in now if key in chosen)):
                 if then.get(key) != now.get(key):
                     raise InputError(
                         f"{self.out}: the folder holds a training with {key} ="

@@ -136,3 +136,9 @@ def test_a_file_with_a_baseline_trains_the_learned_policy_of_its_jobs():
         Trainer(load_params("dl2", {"scheduler.policy": "dl2-fifo"}), Path("out"))
     with pytest.raises(InputError, match=r"'fifo' has no model to train; these have: .*dl2"):
         Trainer(load_params("demo"), Path("out"))
+
+
+def test_a_key_that_a_stored_training_lacks_may_not_leave_its_default():
+    shutil.copytree(Path(__file__).parent / "samples" / "format-1", "stored")
+    with pytest.raises(InputError, match=r"clock\.until = None, not 5000"):
+        trainer("stored", {"clock.until": 5000})

@@ -56,7 +56,8 @@ def ran(name, submit, start, run, flags="", **cells):
 
 
 def sacct(rows):
-    columns = sorted({name for row in rows for name in row}, key=lambda name: name == "SubmitLine")
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = sorted(names, key=lambda name: name == "SubmitLine")
 
     def text(row, name):
         value = row.get(name, "")
