@@ -213,9 +213,9 @@ class Params(PluginParams):
         """An error to raise about a dotted key. It names the file that set the key."""
         return InputError(f"{self._origin.locate(key)}: {cause}")
 
-    def resolved(self, *, defaults: bool = True) -> Data:
-        """Every value, with or without the `defaults`, and with absolute paths."""
-        tables = self.model_dump(exclude_none=True, exclude_defaults=not defaults)
+    def resolved(self) -> Data:
+        """Every value, defaults included and paths absolute: loading it gives these params."""
+        tables = self.model_dump(exclude_none=True)
         for name, section in self._sections.items():
-            tables[name] = section.model_dump(exclude_none=True, exclude_defaults=not defaults)
+            tables[name] = section.model_dump(exclude_none=True)
         return tables
