@@ -105,3 +105,8 @@ def test_headers_may_have_blanks_and_times_may_lack_their_date():
     )
     run = replay(text.replace("2025-03-03T", "").replace("ReqTRES", "Comment"), TWO_NODES)
     assert finished_jobs(run)["1"]["gpu_seconds"] == 3600
+
+
+def test_mps_shares_are_parts_of_a_listed_gpu():
+    run = replay(hour_long((1, 4, "gres/mps=25")), "s1|32|192017|gpu:a100:2(S:0),mps:200\n")
+    assert finished_jobs(run)["1"]["gpu_seconds"] == 900
