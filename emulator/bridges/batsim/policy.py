@@ -1,6 +1,7 @@
 """The policy `batsim`."""
 
 import os
+import re
 import shlex
 import shutil
 from typing import ClassVar, Literal, Self
@@ -16,6 +17,7 @@ from emulator.policies import Decision, PolicyOptions, View
 from emulator.support.data import Data
 
 _EASY = f"pybatsim easyBackfill -s {ENDPOINT} -t 0 -v error"
+_READS_IDS_AS_NUMBERS = re.compile(r"pybatsim\b.* sched[A-Z]")
 
 
 class BatsimOptions(BridgeOptions):
@@ -25,6 +27,9 @@ class BatsimOptions(BridgeOptions):
     )
     fill_estimates: bool | None = setting(
         None, "Give a job with no estimate its duration; left out, only for the default `command`"
+    )
+    numbered_ids: bool | None = setting(
+        None, "Number the jobs whose id is no number; left out, for pybatsim's `sched` family"
     )
     unsupported: Literal["fail", "reject"] = setting(
         "fail", "Whether a job that is more than a number of hosts fails the run or is rejected"
@@ -104,4 +109,7 @@ class Batsim(Bridge):
         hosts = Hosts(view.ledger, options.hosts)
         self._link = Link(os.path.basename(command[0]), options.timeout)
         self._link.start(command)
-        return Simulation(self._link, hosts, self._remarks, rejects=options.unsupported == "reject")
+        rejects, numbered = options.unsupported == "reject", options.numbered_ids
+        if numbered is None:
+            numbered = bool(_READS_IDS_AS_NUMBERS.search(options.command))
+        return Simulation(self._link, hosts, self._remarks, rejects=rejects, numbered=numbered)

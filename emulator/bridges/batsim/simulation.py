@@ -1,8 +1,10 @@
 """What one Batsim scheduler has been told and has ordered, from its beginning to its end."""
 
 import heapq
+import re
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import count
 from typing import NamedTuple
 
 from emulator.bridges.base import Remarks, turn_away
@@ -18,6 +20,9 @@ from emulator.support.errors import PolicyError, excerpt
 RESUBMITTED, WITHDRAWN = "batsim_resubmitted", "batsim_withdrawn"
 _SPARE_REQUESTS = 1000
 """Beyond two for each job, so many requests at one instant are taken for a loop."""
+_SMALL_NUMBER = re.compile("[0-9]{1,9}")
+_FIRST_NUMBER = 10**9
+"""Above every id that is kept as it is."""
 
 
 @dataclass
@@ -43,9 +48,12 @@ class _Pending(NamedTuple):
 
 
 class Simulation:
-    def __init__(self, link: Link, hosts: Hosts, remarks: Remarks, *, rejects: bool) -> None:
+    def __init__(
+        self, link: Link, hosts: Hosts, remarks: Remarks, *, rejects: bool, numbered: bool
+    ) -> None:
         """With `rejects`, a job that Batsim cannot express is rejected, and fails no run."""
         self._link, self._hosts, self._remarks, self._rejects = link, hosts, remarks, rejects
+        self._numbers = count(_FIRST_NUMBER) if numbered else None
         self._submissions: dict[str, Submission] = {}
         """By Batsim's name, all that the scheduler takes for waiting or running."""
         self._of_job: dict[str, Submission] = {}
@@ -140,7 +148,10 @@ class Simulation:
         turn_away(self._plan, job)
 
     def _submit(self, job: JobView, attempt: int) -> None:
-        name = f"{messages.WORKLOAD}!{job.id}" + (f"#retry{attempt - 1}" if attempt > 1 else "")
+        name = job.id + (f"#retry{attempt - 1}" if attempt > 1 else "")
+        if self._numbers and not _SMALL_NUMBER.fullmatch(name):
+            name = str(next(self._numbers))
+        name = f"{messages.WORKLOAD}!{name}"
         (role,) = job.roles.values()
         walltime = job.estimate or job.limit or messages.NO_WALLTIME
         if walltime == messages.NO_WALLTIME:

@@ -36,3 +36,12 @@ def test_pybatsims_schedulers_give_their_figures(data, pybatsim, scheduler, wait
     summary = Emulation(params, {"scheduler.options.command": command}).finish()
     assert (summary["completed"], summary["refused"], summary["oracle"]) == (250, 0, False)
     assert (summary["avg_wait"], summary["makespan"]) == pytest.approx((wait, makespan), abs=5e-4)
+
+
+def test_a_scheduler_that_reads_ids_as_numbers_takes_jobs_with_names(pybatsim):
+    """First come, first served is the same schedule whoever makes it."""
+    command = "pybatsim schedFcfs -s {endpoint} -t 0 -v error"
+    bridged = {"scheduler.policy": "batsim", "scheduler.options.command": command}
+    theirs, ours = (Emulation("demo", {"workload.jobs": 60} | how) for how in (bridged, {}))
+    assert theirs.finish()["avg_wait"] == pytest.approx(wait := ours.finish()["avg_wait"])
+    assert wait > 0
