@@ -5,6 +5,7 @@ Each runs twice, to see that it gives the same `jobs.csv`.
 
 import shutil
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import emulator
@@ -22,9 +23,10 @@ def row(scheduler: str) -> list[object]:
     }
     files = set()
     for _ in range(2):
-        with tempfile.TemporaryDirectory() as scratch:
-            summary = emulator.run(params, out=Path(scratch)).summary
-            files.add(Path(scratch, "jobs.csv").read_bytes())
+        # Some of the schedulers write a file of their own into the working directory.
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            summary = emulator.run(params, out="run").summary
+            files.add(Path("run", "jobs.csv").read_bytes())
     times = [f"{summary[key]:,.3f}" for key in ("avg_wait", "makespan")]
     return [f"`{scheduler}`", summary["completed"], *times, len(files) == 1]
 

@@ -1,5 +1,6 @@
 """Against real Batsim's stored output, and pybatsim's results as a separate bridge gave them."""
 
+import pandas as pd
 import pytest
 
 from emulator import Emulation
@@ -39,9 +40,10 @@ def test_pybatsims_schedulers_give_their_figures(data, pybatsim, scheduler, wait
 
 
 def test_a_scheduler_that_reads_ids_as_numbers_takes_jobs_with_names(pybatsim):
-    """First come, first served is the same schedule whoever makes it."""
+    names = ["a", "7", "1000000000"]
+    rows = {"id": names, "submit": [0, 1, 2], "gpus": [32, 32, 1], "duration": [10, 20, 5]}
     command = "pybatsim schedFcfs -s {endpoint} -t 0 -v error"
     bridged = {"scheduler.policy": "batsim", "scheduler.options.command": command}
-    theirs, ours = (Emulation("demo", {"workload.jobs": 60} | how) for how in (bridged, {}))
-    assert theirs.finish()["avg_wait"] == pytest.approx(wait := ours.finish()["avg_wait"])
-    assert wait > 0
+    run = Emulation("demo", bridged, workload=pd.DataFrame(rows))
+    run.finish()
+    assert [job["started"] for job in run.records.jobs] == pytest.approx([0, 10, 30], abs=0.1)
