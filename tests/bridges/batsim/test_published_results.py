@@ -41,9 +41,9 @@ def test_pybatsims_schedulers_give_their_figures(data, pybatsim, scheduler, wait
 
 def test_a_scheduler_that_reads_ids_as_numbers_takes_jobs_with_names(pybatsim):
     names = ["a", "7", "1000000000"]
-    rows = {"id": names, "submit": [0, 1, 2], "gpus": [32, 32, 1], "duration": [10, 20, 5]}
+    rows = {"id": names, "submit": [1, 2, 3], "gpus": [32, 32, 1], "duration": [10, 20, 5]}
     command = "pybatsim schedFcfs -s {endpoint} -t 0 -v error"
     bridged = {"scheduler.policy": "batsim", "scheduler.options.command": command}
     run = Emulation("demo", bridged, workload=pd.DataFrame(rows))
     run.finish()
-    assert [job["started"] for job in run.records.jobs] == pytest.approx([0, 10, 30], abs=0.1)
+    assert [job["started"] for job in run.records.jobs] == pytest.approx([1, 11, 31], abs=0.1)
