@@ -31,7 +31,7 @@ from emulator.learning.seeds import held_out_seeds, training_seed, validation_se
 from emulator.learning.workers import Workers
 from emulator.outputs.files import write_atomically
 from emulator.outputs.folder import PARAMS
-from emulator.runtime.setup import Setup, load_params
+from emulator.runtime.setup import Setup, with_defaults
 from emulator.support.data import Data
 from emulator.support.errors import InputError, RunError, excerpt
 from emulator.support.signals import stop_signals
@@ -212,8 +212,8 @@ class Trainer:
         path = self.out / files.CHECKPOINT
         state = read_checkpoint(path)
         try:
-            # Loading the stored params fills in the defaults of keys that a later version added.
-            stored = load_params(state["params"]).resolved() | {"train": state["params"]["train"]}
+            stored = with_defaults(state["params"], self._tables)
+            stored["train"] = state["params"]["train"]
             then, now = dict(_flat(stored)), dict(_flat(self._decisive_tables()))
             for key in ("scheduler.policy", *then, *now):
                 if then.get(key) != now.get(key):

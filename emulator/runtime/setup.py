@@ -45,6 +45,16 @@ def load_params(source: ParamsSource | Params, overrides: Overrides = None) -> P
     return read_params(source.resolved(), overrides) if overrides else source
 
 
+def with_defaults(stored: Data, present: Data) -> Data:
+    """Stored params, with the defaults of keys that a later version added.
+
+    Only the plug-ins of the `present` params are imported, so that a folder never runs code.
+    """
+    filled = load_params({**stored, "plugins": present.get("plugins", [])}).resolved()
+    del filled["plugins"]
+    return {**filled, "plugins": stored["plugins"]} if "plugins" in stored else filled
+
+
 @dataclass
 class Setup:
     """Checked inputs, from which any number of runs can be built."""

@@ -142,3 +142,16 @@ def test_a_key_that_a_stored_training_lacks_may_not_leave_its_default():
     shutil.copytree(Path(__file__).parent / "samples" / "format-1", "stored")
     with pytest.raises(InputError, match=r"clock\.until = None, not 5000"):
         trainer("stored", {"clock.until": 5000})
+
+
+def test_resuming_imports_no_plug_in_that_only_the_folder_names():
+    Path("theirs.py").write_text("def register(registry):\n    pass\n")
+
+    def interrupt(row):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        trainer("out", {"plugins": ["theirs.py"]}).run(interrupt)
+    Path("theirs.py").rename("gone.py")
+    with pytest.raises(InputError, match="holds a training with plugins"):
+        trainer("out")

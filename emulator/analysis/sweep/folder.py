@@ -24,7 +24,7 @@ from emulator.analysis.writing import write
 from emulator.config.schema import FROM_PYTHON
 from emulator.outputs.folder import SUMMARY
 from emulator.outputs.lock import FolderLock
-from emulator.runtime.setup import load_params
+from emulator.runtime.setup import with_defaults
 from emulator.support.data import Data
 from emulator.support.errors import InputError
 
@@ -216,11 +216,7 @@ class SweepFolder:
                 continue
             record = reading.read_json(file)
             if now := self._grid.point(record.get("values", {})).tables:
-                # Loading the stored params fills in the defaults of keys that a later version
-                # added.
-                both = (
-                    load_params(tables).resolved() for tables in (record.get("params", {}), now)
-                )
+                both = (with_defaults(tables, now) for tables in (record.get("params", {}), now))
                 if changed := differing_keys([reading.flatten(tables) for tables in both]):
                     raise InputError(
                         f"{self.path}: the folder holds a sweep with another {changed[0]};"
